@@ -1,0 +1,24 @@
+/*
+ * Idempotency keys: the "key" argument of SQL functions, and random UUIDs.
+ */
+#ifndef IDEM_KEYS_H
+#define IDEM_KEYS_H
+
+#include "fmgr.h"
+#include "utils/uuid.h"
+
+#define KEY_MAX_BYTES 255
+
+/*
+ * Argument n as text, or NULL for no key.  It may be declared text or uuid, so
+ * one C function serves both overloads.  Refuses an empty or overlong key.
+ */
+extern text *key_argument(FunctionCallInfo fcinfo, int n);
+
+/* Refuses a value, such as a key or its scope, of more than KEY_MAX_BYTES. */
+extern void key_check_length(const text *value, const char *what);
+
+/* A version 4 UUID. */
+extern pg_uuid_t *key_new_uuid(void);
+
+#endif
