@@ -1,0 +1,21 @@
+-- Who may use idem's own data.
+
+CREATE TABLE idem.access (
+    role name NOT NULL,
+    access text COLLATE "C" NOT NULL CHECK (access IN ('requests', 'read', 'run', 'deploy')),
+    PRIMARY KEY (role, access)
+);
+COMMENT ON TABLE idem.access IS 'The access that each role has been granted';
+SELECT idem.keep_table('idem.access');
+
+CREATE FUNCTION idem.grant_access(role name, access text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_grant_access';
+COMMENT ON FUNCTION idem.grant_access IS 'Gives a role the requests, read, run or deploy access';
+
+CREATE FUNCTION idem.revoke_access(role name, access text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'idem_revoke_access';
+COMMENT ON FUNCTION idem.revoke_access IS 'Takes back what grant_access gave';
+
+CREATE FUNCTION idem.require_access(access text) RETURNS boolean
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'idem_require_access';
+COMMENT ON FUNCTION idem.require_access IS 'Internal: true, or an error if the current user lacks the access';

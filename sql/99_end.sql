@@ -1,0 +1,1 @@
+DROP FUNCTION idem.keep_table;

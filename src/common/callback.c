@@ -1,0 +1,146 @@
+/*
+ * Stores functions by name, since OIDs do not survive a restore, and calls
+ * them so that a failure or a side effect goes no further.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_func.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/resowner.h"
+
+#include "common/callback.h"
+#include "common/compat.h"
+#include "common/identity.h"
+#include "common/installation.h"
+
+static bool
+has_signature(Oid function, const Signature *signature)
+{
+	Oid *arguments;
+	int count;
+
+	return get_func_signature(function, &arguments, &count) == signature->result &&
+		count == signature->count &&
+		memcmp(arguments, signature->arguments, count * sizeof(Oid)) == 0 &&
+		get_func_prokind(function) == PROKIND_FUNCTION && !get_func_retset(function);
+}
+
+static void
+require_signature(Oid function, const Signature *signature)
+{
+	StringInfoData arguments;
+
+	if (has_signature(function, signature))
+		return;
+
+	initStringInfo(&arguments);
+	for (int i = 0; i < signature->count; i++)
+		appendStringInfo(&arguments, "%s%s", i > 0 ? ", " : "",
+						 format_type_be(signature->arguments[i]));
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("function %s has the wrong signature", format_procedure_qualified(function)),
+			 errdetail("It must be a plain function that takes (%s) and returns one %s.",
+					   arguments.data, format_type_be(signature->result))));
+}
+
+char *
+callback_name(Oid function, const Signature *signature)
+{
+	char *name = get_func_name(function);
+	Oid schema;
+
+	if (name == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_FUNCTION),
+				 errmsg("function with OID %u does not exist", function)));
+	require_signature(function, signature);
+
+	schema = get_func_namespace(function);
+	if (isAnyTempNamespace(schema))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("function \"%s\" is temporary", name),
+				 errdetail("Other connections must be able to call it.")));
+	return quote_qualified_identifier(get_namespace_name(schema), name);
+}
+
+/* Through the executor, which checks the EXECUTE privilege and honours STRICT. */
+NullableDatum
+callback_call(const char *name, const Signature *signature, const NullableDatum *arguments)
+{
+	Oid function = LookupFuncName(stringToQualifiedNameList(name, NULL), signature->count,
+								  signature->arguments, false);
+	List *constants = NIL;
+	Const *result;
+
+	require_signature(function, signature);
+	for (int i = 0; i < signature->count; i++)
+	{
+		Const *constant = makeNullConst(signature->arguments[i], -1, InvalidOid);
+
+		constant->constvalue = arguments[i].value;
+		constant->constisnull = arguments[i].isnull;
+		constants = lappend(constants, constant);
+	}
+	result = castNode(Const,
+					  evaluate_expr((Expr *) makeFuncExpr(function, signature->result, constants,
+														  InvalidOid, InvalidOid,
+														  COERCE_EXPLICIT_CALL),
+									signature->result, -1, InvalidOid));
+	return (NullableDatum){result->constvalue, result->constisnull};
+}
+
+static bool
+ends_the_call(int sqlstate)
+{
+	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_OPERATOR_INTERVENTION ||
+		ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_TRANSACTION_ROLLBACK;
+}
+
+static char *
+callback_search_path(void)
+{
+	return psprintf("pg_catalog, %s, pg_temp",
+					quote_identifier(get_namespace_name(installation()->type_schema)));
+}
+
+char *
+callback_guard(Oid role, void (*work)(void *), void *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		/* The rollback below restores the caller's identity. */
+		(void) identity_assume(role, callback_search_path());
+		work(argument);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error == NULL)
+		return NULL;
+	if (ends_the_call(error->sqlerrcode))
+		ReThrowError(error);
+	return error->message;
+}

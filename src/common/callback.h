@@ -1,0 +1,33 @@
+/*
+ * Users' functions that idem calls: plugins and availability strategies.
+ */
+#ifndef IDEM_CALLBACK_H
+#define IDEM_CALLBACK_H
+
+#include "fmgr.h"
+
+#define CALLBACK_MAX_ARGUMENTS 3
+
+typedef struct Signature
+{
+	int count;
+	Oid arguments[CALLBACK_MAX_ARGUMENTS];
+	Oid result;
+} Signature;
+
+/* The name to store for a function; 22023 unless it has the signature. */
+extern char *callback_name(Oid function, const Signature *signature);
+
+/* Calls a function by its stored name, with the current user's rights. */
+extern NullableDatum callback_call(const char *name, const Signature *signature,
+								   const NullableDatum *arguments);
+
+/*
+ * Runs work as the role, in a subtransaction that is always rolled back, so
+ * that it leaves no row, lock or setting behind.  What it allocates in the
+ * current memory context stays.  Returns its error's message, or NULL.
+ * Cancellations and transaction rollbacks (class 40) are raised again.
+ */
+extern char *callback_guard(Oid role, void (*work)(void *), void *argument);
+
+#endif

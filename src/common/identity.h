@@ -1,0 +1,22 @@
+/*
+ * Acting as another role, with a search path that the caller did not choose.
+ */
+#ifndef IDEM_IDENTITY_H
+#define IDEM_IDENTITY_H
+
+typedef struct Identity
+{
+	Oid user;
+	int security_context;
+	int settings_level;
+} Identity;
+
+/* Returns the identity left behind.  An abort restores it too. */
+extern Identity identity_assume(Oid role, const char *search_path);
+
+/* Changes a setting until identity_restore(). */
+extern void identity_set(const char *setting, const char *value);
+
+extern void identity_restore(Identity previous);
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * Thin wrappers over the server's jsonb iterator and builder.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/numeric.h"
+
+#include "common/compat.h"
+#include "common/json.h"
+
+JsonbValue
+json_root(Jsonb *document)
+{
+	JsonbValue value;
+
+	if (!JsonbExtractScalar(&document->root, &value))
+		JsonbToJsonbValue(document, &value);
+	return value;
+}
+
+bool
+json_is_object(const JsonbValue *value)
+{
+	return value != NULL && value->type == jbvBinary &&
+		JsonContainerIsObject(value->val.binary.data);
+}
+
+bool
+json_is_array(const JsonbValue *value)
+{
+	return value != NULL && value->type == jbvBinary &&
+		JsonContainerIsArray(value->val.binary.data);
+}
+
+const char *
+json_describe(const JsonbValue *value)
+{
+	switch (value->type)
+	{
+		case jbvNull:
+			return "null";
+		case jbvString:
+			return "a string";
+		case jbvNumeric:
+			return "a number";
+		case jbvBool:
+			return "a boolean";
+		default:
+			return json_is_object(value) ? "an object" : "a list";
+	}
+}
+
+JsonbValue *
+json_field(const JsonbValue *object, const char *name)
+{
+	JsonbValue *value;
+
+	if (!json_is_object(object))
+		return NULL;
+	value = getKeyJsonValueFromContainer(object->val.binary.data, name, (int) strlen(name), NULL);
+	return value != NULL && value->type != jbvNull ? value : NULL;
+}
+
+char *
+json_cstring(const JsonbValue *value)
+{
+	if (value == NULL || value->type != jbvString)
+		return NULL;
+	return pnstrdup(value->val.string.val, value->val.string.len);
+}
+
+static int
+compare_to_integer(Datum number, int32 integer)
+{
+	return DatumGetInt32(
+		DirectFunctionCall2(numeric_cmp, number, NumericGetDatum(int64_to_numeric(integer))));
+}
+
+bool
+json_integer(const JsonbValue *value, int32 min, int32 max, int32 *result)
+{
+	Datum number;
+
+	if (value == NULL || value->type != jbvNumeric)
+		return false;
+	number = NumericGetDatum(value->val.numeric);
+	if (compare_to_integer(number, min) < 0 || compare_to_integer(number, max) > 0)
+		return false;
+	*result = DatumGetInt32(DirectFunctionCall1(numeric_int4, number));
+	return compare_to_integer(number, *result) == 0;
+}
+
+JsonCursor
+json_items(const JsonbValue *container)
+{
+	Assert(container->type == jbvBinary);
+	return (JsonCursor){.position = -1, .iterator = JsonbIteratorInit(container->val.binary.data)};
+}
+
+bool
+json_next(JsonCursor *cursor)
+{
+	CHECK_FOR_INTERRUPTS();
+	for (;;)
+	{
+		switch (JsonbIteratorNext(&cursor->iterator, &cursor->value, true))
+		{
+			case WJB_KEY:
+				cursor->key = cursor->value;
+				break;
+			case WJB_VALUE:
+			case WJB_ELEM:
+				cursor->position++;
+				return true;
+			case WJB_DONE:
+				return false;
+			default:
+				break;
+		}
+	}
+}
+
+static JsonbValue
+string_value(const char *string)
+{
+	return (JsonbValue){.type = jbvString,
+						.val.string = {.len = (int) strlen(string), .val = (char *) string}};
+}
+
+static void
+push_key(JsonBuilder *builder, const char *key)
+{
+	if (key != NULL)
+	{
+		JsonbValue value = string_value(key);
+
+		pushJsonbValue(&builder->state, WJB_KEY, &value);
+	}
+}
+
+void
+json_open_object(JsonBuilder *builder, const char *key)
+{
+	push_key(builder, key);
+	pushJsonbValue(&builder->state, WJB_BEGIN_OBJECT, NULL);
+}
+
+void
+json_open_array(JsonBuilder *builder, const char *key)
+{
+	push_key(builder, key);
+	pushJsonbValue(&builder->state, WJB_BEGIN_ARRAY, NULL);
+}
+
+void
+json_close(JsonBuilder *builder)
+{
+	bool in_object = builder->state->contVal.type == jbvObject;
+
+	builder->closed =
+		pushJsonbValue(&builder->state, in_object ? WJB_END_OBJECT : WJB_END_ARRAY, NULL);
+}
+
+void
+json_add(JsonBuilder *builder, const char *key, JsonbValue value)
+{
+	push_key(builder, key);
+	pushJsonbValue(&builder->state, key != NULL ? WJB_VALUE : WJB_ELEM, &value);
+}
+
+/* A NULL string is JSON's null. */
+void
+json_add_string(JsonBuilder *builder, const char *key, const char *value)
+{
+	json_add(builder, key, value != NULL ? string_value(value) : (JsonbValue){.type = jbvNull});
+}
+
+void
+json_add_integer(JsonBuilder *builder, const char *key, int64 value)
+{
+	json_add(builder, key,
+			 (JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(value)});
+}
+
+Jsonb *
+json_finish(JsonBuilder *builder)
+{
+	json_close(builder);
+	Assert(builder->state == NULL);
+	return JsonbValueToJsonb(builder->closed);
+}
