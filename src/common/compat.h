@@ -23,6 +23,7 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #define member_can_set_role(member, role) is_member_of_role(member, role)
 #define stringToQualifiedNameList(string, escontext) stringToQualifiedNameList(string)
+#define ereturn(escontext, value, ...) ereport(ERROR, __VA_ARGS__)
 #endif
 
 #if PG_VERSION_NUM >= 180000
