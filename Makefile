@@ -1,0 +1,40 @@
+# Builds and installs idem with PGXS. The commands that start a private server are in tasks.mk.
+
+EXTENSION = idem
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+MODULE_big = idem
+OBJS := $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
+PG_CPPFLAGS = -Isrc
+SHLIB_LINK = -luuid
+
+JOINED_SQL = $(EXTENSION)--$(EXTVERSION).sql
+DATA_built = $(JOINED_SQL)
+
+REGRESS := $(basename $(notdir $(sort $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test
+ISOLATION := $(basename $(notdir $(sort $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --outputdir=. --encoding=UTF8 --no-locale
+
+# Only on request: a newer compiler's new warning must not stop a user's build.
+ifdef STRICT
+PG_CFLAGS += -Werror -Wextra -Wno-unused-parameter -Wno-sign-compare \
+	-Wno-missing-field-initializers
+endif
+
+PG_CONFIG ?= pg_config
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+
+ifdef PGXS
+include $(PGXS)
+else
+all install installcheck:
+	$(error PostgreSQL's development files were not found: install them, or set PG_CONFIG)
+endif
+
+$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*/*.h)
+
+$(JOINED_SQL): $(sort $(wildcard sql/[0-9]*.sql))
+	cat $^ > $@
+
+include tasks.mk

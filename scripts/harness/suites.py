@@ -1,0 +1,130 @@
+"""Runs pg_regress scripts, isolation specs and pytest files, and counts their outcomes."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness.cluster import Cluster, running_cluster
+from harness.installation import Installation
+from harness.process import ROOT, only_globs, scratch_folder
+
+Tally = Counter[str]
+
+# pg_regress reports a pass as "test NAME ... ok" up to 15, and as "ok 1 - NAME" from 16.
+PASS_LINE = re.compile(r"^(test \S+ +\.\.\. ok|ok \d+ +- )", re.MULTILINE)
+ISOLATION_OPTIONS = ("--encoding=UTF8", "--no-locale")
+DIFF_LINES_SHOWN = 400
+
+
+def chosen(pattern: str) -> list[Path]:
+    """The files that match the pattern and one of the globs in ONLY, if that is set."""
+
+    def is_chosen(path: Path) -> bool:
+        names = (path.name, path.stem, path.stem.removeprefix("test_"))
+        return any(fnmatch(name, glob) for name in names for glob in only_globs())
+
+    return sorted(filter(is_chosen, ROOT.glob(pattern)))
+
+
+def run_driver(cluster: Cluster, driver: str, tests: Sequence[Path], *options: str) -> Tally:
+    """Runs pg_regress or its isolation variant in a folder laid out like the checkout."""
+    if not tests:
+        return Tally()
+    installation = cluster.installation
+    program = Path(installation.config("pkglibdir")) / "pgxs/src/test" / driver
+    names = [test.stem for test in tests]
+    with scratch_folder() as folder:
+        for name in ("test", "examples"):
+            (folder / name).symlink_to(ROOT / name)
+        copy_expected(folder / "expected", names)
+        command = [
+            str(program),
+            f"--bindir={installation.bindir}",
+            "--inputdir=test",
+            *options,
+            *names,
+        ]
+        report = subprocess.run(
+            command, cwd=folder, env=cluster.environment(), capture_output=True, text=True
+        )
+        passed = len(PASS_LINE.findall(report.stdout))
+        print(f"{program.name}: {passed} of {len(names)} passed", flush=True)
+        if passed < len(names):
+            print(report.stdout + report.stderr)
+            show_differences(folder / "regression.diffs")
+        if results := os.environ.get("RESULTS"):
+            shutil.copytree(folder / "results", results, dirs_exist_ok=True)
+    return Tally(passed=passed, failed=len(names) - passed)
+
+
+def copy_expected(folder: Path, names: Sequence[str]) -> None:
+    """A new test is given an empty expected file, so that it fails and shows its output."""
+    folder.mkdir()
+    for path in ROOT.glob("expected/*.out"):
+        shutil.copy(path, folder)
+    for name in names:
+        (folder / f"{name}.out").touch()
+
+
+def show_differences(diffs: Path) -> None:
+    lines = diffs.read_text(errors="replace").splitlines() if diffs.exists() else []
+    print("\n".join(lines[:DIFF_LINES_SHOWN]), flush=True)
+    if len(lines) > DIFF_LINES_SHOWN:
+        print(f"... and {len(lines) - DIFF_LINES_SHOWN} more lines; RESULTS=folder keeps them all")
+
+
+def run_sql_suites(installation: Installation) -> Tally:
+    scripts, specs = chosen("test/sql/*.sql"), chosen("test/specs/*.spec")
+    if not scripts and not specs:
+        return Tally()
+    with running_cluster(installation) as cluster:
+        tally = run_driver(cluster, "regress/pg_regress", scripts)
+        tally += run_driver(cluster, "isolation/pg_isolation_regress", specs, *ISOLATION_OPTIONS)
+        if "terminated by signal" in cluster.log_text():
+            print("The server crashed:", *cluster.log_text().splitlines()[-60:], sep="\n")
+            tally["failed"] += 1
+    return tally
+
+
+def run_pytest(installation: Installation, files: Sequence[Path]) -> Tally:
+    if not files:
+        return Tally()
+    with scratch_folder() as folder:
+        report = folder / "report.xml"
+        environment = {
+            **os.environ,
+            "IDEM_BINDIR": str(installation.bindir),
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "TMPDIR": str(folder),
+        }
+        command = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", *map(str, files)]
+        status = subprocess.run(command, cwd=ROOT, env=environment).returncode
+        cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
+        tally = Tally(outcome(case) for case in cases)
+    if status != 0 and not tally["failed"]:  # pytest itself broke down
+        tally["failed"] += 1
+    return tally
+
+
+def outcome(case: ElementTree.Element) -> str:
+    tags = {child.tag for child in case}
+    if tags & {"failure", "error"}:
+        return "failed"
+    return "skipped" if "skipped" in tags else "passed"
+
+
+def conclude(tally: Tally) -> int:
+    """Prints the last line and returns the exit status. Under CI a skipped test is a fault."""
+    if not tally.total():
+        print("No test matches ONLY.")
+    skipped = f", {tally['skipped']} skipped" if tally["skipped"] else ""
+    print(f"{tally['passed']} passed, {tally['failed']} failed{skipped}")
+    return int(bool(tally["failed"] or not tally.total() or (skipped and os.environ.get("CI"))))

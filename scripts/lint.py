@@ -1,0 +1,62 @@
+"""make lint checks, and make format rewrites, the files that match ONLY (by default, all)."""
+
+import os
+import subprocess
+import sys
+from fnmatch import fnmatch
+
+from harness.conda import conda_environment
+from harness.installation import system_installation
+from harness.process import ROOT, Command, main, only_globs, run
+
+
+def files(*patterns: str) -> list[str]:
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "--", *patterns]
+    return [
+        name
+        for name in run(listing, cwd=ROOT).splitlines()
+        if (ROOT / name).exists() and any(fnmatch(name, glob) for glob in only_globs())
+    ]
+
+
+def passes(tool: Command, names: list[str], *trailing: str) -> bool:
+    if not names:
+        return True
+    print(f"{os.path.basename(tool[0])}: {len(names)} files", flush=True)
+    return subprocess.run([*tool, *names, *trailing], cwd=ROOT).returncode == 0
+
+
+def linter(name: str) -> str:
+    return str(conda_environment("linters", "ruff", "actionlint") / "bin" / name)
+
+
+def lint() -> int:
+    headers = system_installation().config("includedir-server")
+    compiler_flags = ["--", "-Isrc", "-isystem", headers, "-D_GNU_SOURCE", "-fno-caret-diagnostics"]
+    results = [
+        passes(["clang-format", "--dry-run", "--Werror"], files("*.[ch]")),
+        passes(["clang-tidy", "--quiet"], files("src/*.c"), *compiler_flags),
+        passes([linter("ruff"), "format", "--no-cache", "--quiet", "--diff"], files("*.py")),
+        passes([linter("ruff"), "check", "--no-cache", "--quiet"], files("*.py")),
+        passes(
+            [sys.executable, "-m", "mypy", f"--cache-dir={os.devnull}"],
+            files("scripts/*.py", "bench/*.py"),
+        ),
+        passes(["shellcheck"], files("*.sh", ".ci/run")),
+        passes([linter("actionlint")], files(".github/workflows/*")),
+    ]
+    return int(not all(results))
+
+
+def reformat() -> int:
+    ruff = linter("ruff")
+    results = [
+        passes(["clang-format", "-i"], files("*.[ch]")),
+        passes([ruff, "check", "--no-cache", "--quiet", "--select=I", "--fix"], files("*.py")),
+        passes([ruff, "format", "--no-cache", "--quiet"], files("*.py")),
+    ]
+    return int(not all(results))
+
+
+if __name__ == "__main__":
+    main(reformat if sys.argv[1:] == ["format"] else lint)

@@ -1,0 +1,108 @@
+"""Fixtures: each test gets a new database, owned by the plain role that installed idem in it."""
+
+import os
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from harness.cluster import SUPERUSER, running_cluster, running_standby
+from harness.database import Database, new_database
+from harness.installation import Installation, staged
+from harness.process import PUBLIC_DATA
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def installation():
+    """The installation that make staged, or a new one when pytest is run by hand."""
+    if bindir := os.environ.get("IDEM_BINDIR"):
+        yield Installation(Path(bindir))
+    else:
+        with staged() as installation:
+            yield installation
+
+
+@pytest.fixture(scope="session")
+def cluster(installation):
+    """The cluster that tests share. A test that stops its server takes own_database instead."""
+    with running_cluster(installation) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def make_role(cluster):
+    """make_role("alice", "CREATEDB") creates a role that can log in, and returns its name."""
+    names = []
+
+    def make(name, options=""):
+        cluster.psql(f'CREATE ROLE "{name}" LOGIN {options}')
+        names.append(name)
+        return name
+
+    yield make
+    for name in names:
+        cluster.psql(f'DROP ROLE IF EXISTS "{name}"')
+
+
+@pytest.fixture
+def make_database(cluster, make_role):  # a role can be dropped only after its databases
+    """make_database("ENCODING 'LATIN1'", extension=True) returns one more Database."""
+    with ExitStack() as stack:
+        yield lambda *options, **named: stack.enter_context(
+            new_database(cluster, *options, **named)
+        )
+
+
+@pytest.fixture
+def database(make_database):
+    return make_database()
+
+
+@pytest.fixture
+def connect(database):
+    """connect(role="alice", autocommit=False) opens one more connection to the database."""
+    return database.connect
+
+
+@pytest.fixture
+def db(connect):
+    """An autocommit connection as the database's owner."""
+    return connect()
+
+
+@pytest.fixture
+def superuser(connect):
+    return connect(SUPERUSER)
+
+
+@pytest.fixture
+def own_database(installation):
+    """A Database on a cluster of the test's own, which it may crash, restart or reconfigure."""
+    with running_cluster(installation) as cluster, new_database(cluster) as database:
+        yield database
+        cluster.stop("immediate")
+
+
+@pytest.fixture
+def standby(own_database):
+    """own_database as a streaming standby has it. standby.cluster.catch_up() waits for replay."""
+    with (
+        running_standby(own_database.cluster) as cluster,
+        closing(Database(cluster, own_database.name)) as database,
+    ):
+        yield database
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of other people's graphs and URNs, for the tests in public_data/."""
+    return PUBLIC_DATA

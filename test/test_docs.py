@@ -1,0 +1,66 @@
+"""Runs the SQL of the manual: each page's ```sql blocks in order, in one psql session.
+
+A ```text block right after one is what psql must print for it, errors and notices included; in it,
+"..." stands for any text. A block without one must not fail. A block after a comment
+<!-- not run: why --> is left out.
+"""
+
+import re
+import subprocess
+
+import pytest
+
+from harness.process import ROOT
+
+EXAMPLE = re.compile(
+    r"(?P<exempt><!-- not run: [^\n]+ -->\s*)?^```sql\n(?P<sql>.*?)^```\n"
+    r"(?:\s*^```text\n(?P<output>.*?)^```$)?",
+    re.MULTILINE | re.DOTALL,
+)
+SEPARATOR = "-- end of example --"
+
+
+def examples(page):
+    return [match for match in EXAMPLE.finditer(page.read_text("utf-8")) if not match["exempt"]]
+
+
+PAGES = [
+    page for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))] if examples(page)
+]
+
+
+def psql_outputs(database, blocks):
+    done = subprocess.run(
+        ["psql", "--no-psqlrc", "--quiet", "--set=SHOW_CONTEXT=never"],
+        input="".join(f"{block['sql']}\\echo '{SEPARATOR}'\n" for block in blocks),
+        env={**database.environment(), "PGCLIENTENCODING": "UTF8", "LC_ALL": "C"},
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout.split(f"{SEPARATOR}\n")[:-1]
+
+
+def tidy(output):
+    return "\n".join(line.rstrip() for line in output.splitlines() if line.strip())
+
+
+def matches(expected, printed):
+    return re.fullmatch(".*".join(map(re.escape, expected.split("..."))), printed, re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_print_what_the_page_says(page, make_database, make_role):
+    blocks = examples(page)
+    script = "".join(block["sql"] for block in blocks)
+    for role in set(re.findall(r"grant_access\('(\w+)'", script)):
+        make_role(role, "ROLE app_owner")
+    database = make_database(extension="CREATE EXTENSION idem" not in script)
+
+    for block, printed in zip(blocks, psql_outputs(database, blocks), strict=True):
+        if block["output"] is None:
+            assert "ERROR:" not in printed, f"{block['sql']}\n{printed}"
+        elif not matches(tidy(block["output"]), tidy(printed)):
+            pytest.fail(f"{block['sql']}\nprinted:\n{printed}\nnot:\n{block['output']}", False)
