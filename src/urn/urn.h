@@ -7,12 +7,24 @@
 
 #include "fmgr.h"
 
+#include "common/compat.h"
+
 typedef struct varlena Urn;
 
-#define DatumGetUrn(datum) ((Urn *) PG_DETOAST_DATUM_PACKED(datum))
+/* Tests inline what PG_DETOAST_DATUM_PACKED() calls a function for: comparisons are hot. */
+static inline Urn *
+DatumGetUrn(Datum datum)
+{
+	Urn *urn = (Urn *) DatumGetPointer(datum);
+
+	if (unlikely(VARATT_IS_COMPRESSED(urn) || VARATT_IS_EXTERNAL(urn)))
+		return pg_detoast_datum_packed(urn);
+	return urn;
+}
+
 #define PG_GETARG_URN(n) DatumGetUrn(PG_GETARG_DATUM(n))
 
-/* These return NULL for a bad value, and set *cause to what is wrong and where. */
+/* These return NULL for a bad value, and set *cause, if given, to what is wrong and where. */
 extern Urn *urn_from_string(const char *value, int length, char **cause);
 extern Urn *urn_prefix_from_string(const char *value, int length, char **cause);
 
@@ -21,6 +33,10 @@ extern char *urn_to_string(const Urn *urn);
 /* As urn_make() in SQL. */
 extern Urn *urn_build(const char *scheme, const char *service, const char *scope, const char *kind,
 					  const char *name);
+
+/* The same, but returns NULL where the URN would be too long. */
+extern Urn *urn_try_build(const char *scheme, const char *service, const char *scope,
+						  const char *kind, const char *name);
 
 /* These ignore the r, q and f components, and take prefixes as well. */
 extern int urn_compare(const Urn *a, const Urn *b);

@@ -1,0 +1,248 @@
+/*
+ * Checks text against RFC 8141 in one pass, and puts it in normal form.
+ */
+#include "urn/grammar.h"
+
+#include <string.h>
+
+#define NID_MIN_LENGTH 2
+#define NID_MAX_LENGTH 32
+
+#define UUID_NAMESPACE "urn:uuid:"
+#define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+#define LENGTH_OF(literal) ((int) sizeof(literal) - 1)
+
+/* What may stand for itself in an NSS: the RFC's pchar less "%", and "/". */
+/* clang-format off */
+static const unsigned char nss_characters[256] = {
+	[' '] =
+/*	   !  "  #  $  %  &  '  (  )  *  +  ,  -  .  /  */
+	0, 1, 0, 0, 1, 0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+/*	0  1  2  3  4  5  6  7  8  9  :  ;  <  =  >  ?  */
+	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 1, 0, 0,
+/*	@  A  B  C  D  E  F  G  H  I  J  K  L  M  N  O  */
+	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+/*	P  Q  R  S  T  U  V  W  X  Y  Z  [  \  ]  ^  _  */
+	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 1,
+/*	`  a  b  c  d  e  f  g  h  i  j  k  l  m  n  o  */
+	0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+/*	p  q  r  s  t  u  v  w  x  y  z  {  |  }  ~     */
+	1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 1, 0,
+};
+/* clang-format on */
+
+typedef struct Scanner
+{
+	const char *next;
+	const char *end;
+	bool has_escapes;
+	UrnFault *fault;
+} Scanner;
+
+/* A part of a URN after the NID. */
+typedef struct Part
+{
+	const char *name;
+	const char *if_empty; /* NULL where it may be empty, or start with "/" or "?" */
+	const char *ends_at;  /* "?" is an ordinary character unless this follows it */
+} Part;
+
+static const Part nss_part = {"a namespace-specific string",
+							  "the namespace-specific string is missing", "+="};
+static const Part r_part = {"an r-component", "the r-component is empty", "="};
+static const Part q_part = {"a q-component", "the q-component is empty", ""};
+static const Part f_part = {"an f-component", NULL, ""};
+
+bool
+urn_is_nss_character(char c)
+{
+	return nss_characters[(unsigned char) c];
+}
+
+/* Nearly all the time goes here, so take eight bytes for each branch. */
+static inline const char *
+skip_nss_characters(const char *next, const char *end)
+{
+	const unsigned char *const ok = nss_characters;
+
+	for (; end - next >= 8; next += 8)
+	{
+		const unsigned char *c = (const unsigned char *) next;
+
+		if (!(ok[c[0]] & ok[c[1]] & ok[c[2]] & ok[c[3]] & ok[c[4]] & ok[c[5]] & ok[c[6]] & ok[c[7]]))
+			break;
+	}
+	while (next < end && ok[(unsigned char) *next])
+		next++;
+	return next;
+}
+
+static bool
+at_end_of(const Scanner *scanner, const Part *part)
+{
+	const char *p = scanner->next;
+
+	if (p == scanner->end)
+		return true;
+	if (*p == '#')
+		return part != &f_part;
+	return *p == '?' && scanner->end - p >= 2 && p[1] != '\0' && strchr(part->ends_at, p[1]);
+}
+
+static bool
+scan_part(Scanner *scanner, const Part *part)
+{
+	if (part->if_empty && at_end_of(scanner, part))
+		return urn_refuse(scanner->fault, URN_FAULT_RULE, part->if_empty, scanner->next);
+	if (part->if_empty && (*scanner->next == '/' || *scanner->next == '?'))
+		return urn_refuse(scanner->fault, URN_FAULT_CHARACTER,
+						  part == &nss_part ? "the first place of a namespace-specific string"
+											: "the first place of a component",
+						  scanner->next);
+	for (;;)
+	{
+		const char *p = scanner->next = skip_nss_characters(scanner->next, scanner->end);
+
+		if (at_end_of(scanner, part))
+			return true;
+		if (urn_is_escape(p, scanner->end))
+			scanner->has_escapes = true;
+		else if (*p == '%')
+			return urn_refuse(scanner->fault, URN_FAULT_RULE,
+							  "\"%\" must be followed by two hexadecimal digits", p);
+		else if (*p != '?')
+			return urn_refuse(scanner->fault, URN_FAULT_CHARACTER, part->name, p);
+		else if (part == &nss_part)
+			return urn_refuse(scanner->fault, URN_FAULT_RULE,
+							  "\"?\" must be followed by \"+\" or \"=\"", p);
+		scanner->next++;
+	}
+}
+
+/* Scans the part if the marker that opens it comes next. */
+static bool
+scan_component(Scanner *scanner, const char *marker, const Part *part)
+{
+	int length = (int) strlen(marker);
+
+	if (scanner->end - scanner->next < length || memcmp(scanner->next, marker, length) != 0)
+		return true;
+	scanner->next += length;
+	return scan_part(scanner, part);
+}
+
+static bool
+scan_scheme(Scanner *scanner)
+{
+	const char *p = scanner->next;
+	long length = scanner->end - p;
+
+	if (length == 0)
+		return urn_refuse(scanner->fault, URN_FAULT_RULE, "the value is empty", p);
+	if (!urn_is_label_character(*p))
+		return urn_refuse(scanner->fault, URN_FAULT_CHARACTER, "a scheme", p);
+	if (length < URN_SCHEME_LENGTH || (urn_lower(p[0]) != 'u' && urn_lower(p[0]) != 'o') ||
+		urn_lower(p[1]) != 'r' || urn_lower(p[2]) != 'n' ||
+		(length > URN_SCHEME_LENGTH && p[URN_SCHEME_LENGTH] != ':'))
+		return urn_refuse(scanner->fault, URN_FAULT_RULE, "\"urn:\" or \"orn:\" is expected", p);
+	scanner->next += URN_SCHEME_LENGTH;
+	return true;
+}
+
+/* Whether all of [nid, end) is a namespace identifier. */
+bool
+urn_scan_nid(const char *nid, const char *end, UrnFault *fault)
+{
+	for (const char *p = nid; p < end; p++)
+		if (!urn_is_label_character(*p))
+			return urn_refuse(fault, URN_FAULT_CHARACTER, "a namespace identifier", p);
+	if (end - nid < NID_MIN_LENGTH || end - nid > NID_MAX_LENGTH)
+		return urn_refuse(fault, URN_FAULT_RULE,
+						  "a namespace identifier of 2 to 32 characters is expected", nid);
+	if (*nid == '-' || end[-1] == '-')
+		return urn_refuse(fault, URN_FAULT_RULE,
+						  "a namespace identifier cannot start or end with \"-\"",
+						  *nid == '-' ? nid : end - 1);
+	return true;
+}
+
+static bool
+scan_name(Scanner *scanner, UrnForm form)
+{
+	const char *nid;
+	const char *colon;
+
+	if (!scan_scheme(scanner))
+		return false;
+	if (scanner->next == scanner->end)
+		return form == URN_FORM_PREFIX ||
+			   urn_refuse(scanner->fault, URN_FAULT_RULE, "the namespace identifier is missing",
+						  scanner->end);
+
+	nid = scanner->next + 1;
+	colon = memchr(nid, ':', scanner->end - nid);
+	if (!urn_scan_nid(nid, colon ? colon : scanner->end, scanner->fault))
+		return false;
+
+	/* "urn:ex:" is a prefix too: the one of "urn:ex::a". */
+	scanner->next = colon ? colon + 1 : scanner->end;
+	if (scanner->next == scanner->end && form == URN_FORM_PREFIX)
+		return true;
+	return scan_part(scanner, &nss_part);
+}
+
+/* Fills *text and returns true if the input is well formed, or else fills *fault. */
+bool
+urn_scan(const char *input, int length, UrnForm form, UrnText *text, UrnFault *fault)
+{
+	Scanner scanner = {.next = input, .end = input + length, .fault = fault};
+
+	urn_trim(&scanner.next, &scanner.end);
+	text->start = scanner.next;
+	text->length = (int) (scanner.end - scanner.next);
+	if (text->length > URN_MAX_LENGTH)
+		return urn_refuse(fault, URN_FAULT_TOO_LONG, "a URN", text->start);
+
+	if (!scan_name(&scanner, form))
+		return false;
+	text->name_length = (int) (scanner.next - text->start);
+	if (scanner.next < scanner.end &&
+		!(scan_component(&scanner, "?+", &r_part) && scan_component(&scanner, "?=", &q_part) &&
+		  scan_component(&scanner, "#", &f_part)))
+		return false;
+	text->has_escapes = scanner.has_escapes;
+	return true;
+}
+
+/* Whether this is "urn:uuid:", in lower case, and a hyphenated UUID in either case. */
+bool
+urn_is_uuid_name(const char *name, int length)
+{
+	if (length != LENGTH_OF(UUID_NAMESPACE UUID_SHAPE) ||
+		memcmp(name, UUID_NAMESPACE, LENGTH_OF(UUID_NAMESPACE)) != 0)
+		return false;
+	name += LENGTH_OF(UUID_NAMESPACE);
+	for (int i = 0; i < LENGTH_OF(UUID_SHAPE); i++)
+		if (UUID_SHAPE[i] == '-' ? name[i] != '-' : !urn_is_hex(name[i]))
+			return false;
+	return true;
+}
+
+/* Puts a copy of the text in normal form, which never changes its length. */
+void
+urn_normalize(char *copy, const UrnText *text)
+{
+	for (int i = 0; i < text->name_length && (i < URN_NID_START || text->start[i] != ':'); i++)
+		copy[i] = urn_lower(text->start[i]);
+
+	if (urn_is_uuid_name(copy, text->name_length))
+		for (int i = 0; i < text->name_length; i++)
+			copy[i] = urn_lower(copy[i]);
+
+	for (int i = 0; text->has_escapes && i < text->length; i++)
+		if (copy[i] == '%')
+		{
+			copy[i + 1] = urn_upper(copy[i + 1]);
+			copy[i + 2] = urn_upper(copy[i + 2]);
+		}
+}

@@ -1,0 +1,126 @@
+/*
+ * The grammar of RFC 8141, its normal form and idem's profiles of it.  Plain C
+ * without server headers, so that it can be fuzzed alone.
+ */
+#ifndef IDEM_URN_GRAMMAR_H
+#define IDEM_URN_GRAMMAR_H
+
+#include <stdbool.h>
+
+#define URN_MAX_LENGTH 2048
+#define URN_SCHEME_LENGTH 3
+#define URN_NID_START (URN_SCHEME_LENGTH + 1)
+
+/* service:scope:kind:name, after the scheme */
+#define URN_RESOURCE_SEGMENTS 5
+
+typedef enum UrnForm
+{
+	URN_FORM_WHOLE,
+	URN_FORM_PREFIX, /* may also end after the scheme or the NID */
+} UrnForm;
+
+/* These are type modifiers, which the catalogs store: never renumber them. */
+typedef enum UrnProfile
+{
+	URN_PROFILE_NONE = -1,
+	URN_PROFILE_RFC8141 = 1,
+	URN_PROFILE_RESOURCE = 2,
+	URN_PROFILE_STRICT = 3,
+} UrnProfile;
+
+/* A well-formed value, pointing into the input. */
+typedef struct UrnText
+{
+	const char *start; /* past any white space */
+	int length;
+	int name_length; /* without the r, q and f components */
+	bool has_escapes;
+} UrnText;
+
+typedef enum UrnFaultKind
+{
+	URN_FAULT_RULE,		 /* "what" is a whole clause */
+	URN_FAULT_CHARACTER, /* "what" names the part in which *at is not allowed */
+	URN_FAULT_TOO_LONG,
+} UrnFaultKind;
+
+/* Why a value was refused.  Everything before "at" is ASCII. */
+typedef struct UrnFault
+{
+	UrnFaultKind kind;
+	const char *what;
+	const char *at; /* in the input, or at its end */
+} UrnFault;
+
+extern bool urn_scan(const char *input, int length, UrnForm form, UrnText *text, UrnFault *fault);
+extern void urn_normalize(char *copy, const UrnText *text);
+extern bool urn_scan_nid(const char *nid, const char *end, UrnFault *fault);
+extern bool urn_is_nss_character(char c);
+extern bool urn_is_uuid_name(const char *name, int length);
+
+extern bool urn_fits_profile(const UrnText *text, UrnProfile profile, UrnFault *fault);
+extern const char *urn_profile_name(UrnProfile profile);
+
+static inline bool
+urn_refuse(UrnFault *fault, UrnFaultKind kind, const char *what, const char *at)
+{
+	*fault = (UrnFault){kind, what, at};
+	return false;
+}
+
+/* Unlike those of <ctype.h>, these do not depend on the locale. */
+
+static inline char
+urn_lower(char c)
+{
+	return c >= 'A' && c <= 'Z' ? (char) (c - 'A' + 'a') : c;
+}
+
+static inline char
+urn_upper(char c)
+{
+	return c >= 'a' && c <= 'z' ? (char) (c - 'a' + 'A') : c;
+}
+
+static inline bool
+urn_is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static inline bool
+urn_is_hex(char c)
+{
+	return urn_is_digit(c) || (urn_lower(c) >= 'a' && urn_lower(c) <= 'f');
+}
+
+static inline bool
+urn_is_label_character(char c)
+{
+	return urn_is_digit(c) || (urn_lower(c) >= 'a' && urn_lower(c) <= 'z') || c == '-';
+}
+
+static inline bool
+urn_is_unreserved(char c)
+{
+	return urn_is_label_character(c) || c == '.' || c == '_' || c == '~';
+}
+
+static inline bool
+urn_is_escape(const char *p, const char *end)
+{
+	return end - p >= 3 && p[0] == '%' && urn_is_hex(p[1]) && urn_is_hex(p[2]);
+}
+
+/* Narrows [*start, *end) to leave out the white space around it. */
+static inline void
+urn_trim(const char **start, const char **end)
+{
+	while (*start < *end && (**start == ' ' || (**start >= '\t' && **start <= '\r')))
+		(*start)++;
+	while (*start < *end && ((*end)[-1] == ' ' || ((*end)[-1] >= '\t' && (*end)[-1] <= '\r')))
+		(*end)--;
+}
+
+#endif

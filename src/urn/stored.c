@@ -1,0 +1,139 @@
+/*
+ * Converts between text and the stored form, and hashes the latter.
+ */
+#include "postgres.h"
+
+#include "port/pg_bswap.h"
+
+#include "urn/stored.h"
+
+#define EVERY_BYTE(byte) (UINT64CONST(0x0101010101010101) * (uint8) (byte))
+
+/* Copies ASCII text with each "from" turned into "to", eight bytes at a time. */
+static inline void
+copy_replacing(char *out, const char *in, int length, char from, char to)
+{
+	int i = 0;
+
+	for (; i + 8 <= length; i += 8)
+	{
+		uint64 word;
+		uint64 hits;
+
+		memcpy(&word, in + i, 8);
+		/* Adding 0x7F sets the top bit of every byte but a zero, and never carries. */
+		hits = ~((word ^ EVERY_BYTE(from)) + EVERY_BYTE(0x7F)) & EVERY_BYTE(0x80);
+		word ^= (hits >> 7) * (uint8) (from ^ to);
+		memcpy(out + i, &word, 8);
+	}
+	for (; i < length; i++)
+		out[i] = in[i] == from ? to : in[i];
+}
+
+static Urn *
+allocate(int length)
+{
+	Urn *urn = palloc(VARHDRSZ + length);
+
+	SET_VARSIZE(urn, VARHDRSZ + length);
+	return urn;
+}
+
+static void
+set_name_length(Urn *urn, int name_length)
+{
+	uint8 *data = (uint8 *) VARDATA(urn);
+
+	data[0] = (name_length - URN_KEY_START) & 0xFF;
+	data[1] = (name_length - URN_KEY_START) >> 8;
+}
+
+Urn *
+urn_store(const UrnText *text)
+{
+	Urn *urn = allocate(text->length);
+	char *data = VARDATA(urn);
+
+	memcpy(data, text->start, text->length);
+	urn_normalize(data, text);
+	copy_replacing(data, data, text->name_length, ':', URN_SEPARATOR);
+	data[URN_KEY_START] = urn_lower(text->start[0]);
+	set_name_length(urn, text->name_length);
+	return urn;
+}
+
+/* Writes the first "length" bytes of the text, at least the scheme, with no terminator. */
+void
+urn_print(const Urn *urn, int length, char *out)
+{
+	const char *data = VARDATA_ANY(urn);
+
+	copy_replacing(out, data, length, URN_SEPARATOR, ':');
+	out[0] = data[URN_KEY_START];
+	out[1] = 'r';
+	out[2] = 'n';
+}
+
+char *
+urn_to_string(const Urn *urn)
+{
+	int length = urn_length(urn);
+	char *string = palloc(length + 1);
+
+	urn_print(urn, length, string);
+	string[length] = '\0';
+	return string;
+}
+
+/* The prefix made of the first name_length bytes of the text. */
+Urn *
+urn_cut(const Urn *urn, int name_length)
+{
+	Urn *prefix = allocate(name_length);
+
+	memcpy(VARDATA(prefix), VARDATA_ANY(urn), name_length);
+	set_name_length(prefix, name_length);
+	return prefix;
+}
+
+static inline uint64
+read_little_endian(const char *bytes)
+{
+	uint64 word;
+
+	memcpy(&word, bytes, 8);
+#ifdef WORDS_BIGENDIAN
+	word = pg_bswap64(word);
+#endif
+	return word;
+}
+
+/*
+ * MurmurHash64A.  Hash indexes and partitions depend on it, so it can never
+ * change.  The server's hash_bytes() is slower on keys of this length, and
+ * depends on byte order, which would move rows to other partitions when a dump
+ * is restored on another kind of machine.
+ */
+uint64
+urn_key_hash(UrnKey key, uint64 seed)
+{
+	const uint64 multiplier = UINT64CONST(0xC6A4A7935BD1E995);
+	const int shift = 47;
+	uint64 hash = seed ^ (key.length * multiplier);
+	int i = 0;
+
+	for (; i + 8 <= key.length; i += 8)
+	{
+		uint64 word = read_little_endian(key.bytes + i) * multiplier;
+
+		hash = (hash ^ ((word ^ (word >> shift)) * multiplier)) * multiplier;
+	}
+	if (i < key.length)
+	{
+		for (int bit = 0; i < key.length; i++, bit += 8)
+			hash ^= (uint64) (uint8) key.bytes[i] << bit;
+		hash *= multiplier;
+	}
+	hash = (hash ^ (hash >> shift)) * multiplier;
+	return hash ^ (hash >> shift);
+}

@@ -1,0 +1,79 @@
+/*
+ * The stored form of urn and urn_prefix.  Users' tables and indexes depend on
+ * it, so it can never change.
+ *
+ * It is the normal text, of the same length and at the same offsets, with two
+ * changes:
+ *
+ *   text     u  r  n  :  e  x  :  a  :  b  #  f
+ *   stored  08 00  u 01  e  x 01  a 01  b  #  f
+ *                 |------- the key -------|
+ *
+ * The scheme shrinks to its first letter, which makes room for the length of
+ * the key, low byte first.  And the colons of the assigned name become a byte
+ * lower than any character, so that memcmp() on keys orders them segment by
+ * segment, and all that lies under a prefix follows it without a gap.
+ *
+ * A prefix is a key without components.  It can therefore serve as a scan key
+ * for an index on urn.
+ */
+#ifndef IDEM_URN_STORED_H
+#define IDEM_URN_STORED_H
+
+#include "urn/grammar.h"
+#include "urn/urn.h"
+
+#define URN_KEY_START 2
+#define URN_SEPARATOR '\001'
+
+/* The part of a value that equality, order and hash look at. */
+typedef struct UrnKey
+{
+	const char *bytes;
+	int length;
+} UrnKey;
+
+extern Urn *urn_store(const UrnText *text);
+extern void urn_print(const Urn *urn, int length, char *out);
+extern Urn *urn_cut(const Urn *urn, int name_length);
+extern uint64 urn_key_hash(UrnKey key, uint64 seed);
+
+static inline UrnKey
+urn_key(const Urn *urn)
+{
+	const uint8 *data = (const uint8 *) VARDATA_ANY(urn);
+
+	return (UrnKey){(const char *) data + URN_KEY_START, data[0] | data[1] << 8};
+}
+
+/* The length of the text, with and without the components. */
+
+static inline int
+urn_length(const Urn *urn)
+{
+	return VARSIZE_ANY_EXHDR(urn);
+}
+
+static inline int
+urn_name_length(const Urn *urn)
+{
+	return URN_KEY_START + urn_key(urn).length;
+}
+
+static inline int
+urn_key_compare(UrnKey a, UrnKey b)
+{
+	int order = memcmp(a.bytes, b.bytes, Min(a.length, b.length));
+
+	return order != 0 ? order : a.length - b.length;
+}
+
+/* Frees what DatumGetUrn() may have allocated: index support functions must not leak. */
+static inline void
+urn_release(Urn *urn, Datum datum)
+{
+	if (unlikely((Pointer) urn != DatumGetPointer(datum)))
+		pfree(urn);
+}
+
+#endif
