@@ -8,7 +8,7 @@ NEED = PG_CONFIG='$(PG_CONFIG)' scripts/install-packages.sh
 
 export PG_CONFIG SYSTEM_PYTHON
 
-.PHONY: psql test bench lint format
+.PHONY: psql test test-all warnings fuzz bench lint format
 
 psql:
 	@$(NEED) build server
@@ -17,6 +17,18 @@ psql:
 test:
 	@$(NEED) build server test
 	@$(RUN) scripts/run_tests.py
+
+test-all:
+	@$(NEED) build server test test-all
+	@$(RUN) scripts/run_all_tests.py
+
+warnings:
+	@$(NEED) build
+	@$(RUN) scripts/check_warnings.py
+
+fuzz:
+	@$(NEED) build fuzz
+	@scripts/fuzz.sh
 
 bench:
 	@$(NEED) build server test bench

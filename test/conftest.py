@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,8 +23,8 @@ settings.load_profile("repeatable")
 @pytest.fixture(scope="session")
 def installation():
     """The installation that make staged, or a new one when pytest is run by hand."""
-    if bindir := os.environ.get("IDEM_BINDIR"):
-        yield Installation(Path(bindir))
+    if description := os.environ.get("IDEM_INSTALLATION"):
+        yield Installation.from_json(description)
     else:
         with staged() as installation:
             yield installation
@@ -36,6 +35,7 @@ def cluster(installation):
     """The cluster that tests share. A test that stops its server takes own_database instead."""
     with running_cluster(installation) as cluster:
         yield cluster
+        assert not cluster.first_crash(), cluster.first_crash()
 
 
 @pytest.fixture

@@ -138,6 +138,11 @@ class Cluster:
     def log_text(self) -> str:
         return self.log.read_text(errors="replace")
 
+    def first_crash(self) -> str:
+        """The log that leads up to the first backend's death, if one has died."""
+        before, death, after = self.log_text().partition("was terminated by signal")
+        return before[-10_000:] + death + after[:1_000] if death else ""
+
     def _answers(self) -> bool:
         command = [self.installation.program("pg_isready"), "--quiet"]
         return subprocess.run(command, env=self.environment()).returncode == 0

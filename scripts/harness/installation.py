@@ -1,17 +1,25 @@
 """Builds idem outside the checkout and installs it into a private copy of PostgreSQL."""
 
 import hashlib
+import json
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.process import ROOT, locked, run, scratch_folder
+from harness.conda import conda_environment
+from harness.process import ROOT, Failure, locked, run, scratch_folder
 
 SOURCES = ("Makefile", "tasks.mk", "idem.control", "sql/*.sql", "src/*/*.[ch]")
+VERSIONS = (14, 15, 16, 17, 18)
+SANITIZER_FLAGS = (
+    "-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv "
+    "-fno-omit-frame-pointer -DUSE_ASSERT_CHECKING"
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,14 @@ class Installation:
 
     bindir: Path
     server_environment: dict[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps([str(self.bindir), self.server_environment])
+
+    @classmethod
+    def from_json(cls, text: str) -> "Installation":
+        bindir, server_environment = json.loads(text)
+        return cls(Path(bindir), server_environment)
 
     def program(self, name: str) -> str:
         return str(self.bindir / name)
@@ -38,10 +54,14 @@ def system_installation() -> Installation:
 
 
 def make(folder: Path, arguments: Sequence[str]) -> None:
-    """Runs make, free of the calling make's options, and passes the compiler's warnings on."""
+    """Runs make, free of the calling make's options. Standard output stays the command's own."""
     environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-    command = ["make", "-s", "-O", f"-j{os.cpu_count()}", *arguments]
-    sys.stderr.write(run(["sh", "-c", '"$@" 2>&1', "", *command], cwd=folder, env=environment))
+    command = ["make", "-s", "-k", "-O", f"-j{os.cpu_count()}", *arguments]
+    done = subprocess.run(
+        command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr
+    )
+    if done.returncode != 0:
+        raise Failure("idem did not build.")
 
 
 def copy_sources(folder: Path) -> None:
@@ -92,10 +112,49 @@ def mirror(server: Installation, root: Path) -> Installation:
 
 
 @contextmanager
-def staged() -> Iterator[Installation]:
+def on_system_server() -> Iterator[Installation]:
     """A throwaway copy of the system's PostgreSQL with the checkout's idem in it."""
     system = system_installation()
     with scratch_folder() as root:
         installation = mirror(system, root)
         build(system, [], ["install", f"DESTDIR={root}"])
         yield installation
+
+
+def conda_server(major: int) -> Installation:
+    prefix = conda_environment(f"postgresql{major}", f"postgresql={major}")
+    # conda's compiler has this header, and the server's headers ask for it from 18 on.
+    (prefix / "include/xlocale.h").touch()
+    return Installation(prefix / "bin")
+
+
+def strict_variables(server: Installation, extra_flags: str = "") -> list[str]:
+    """Builds for a conda server with the system's compiler, which may not know the newest flag."""
+    flags = server.config("cflags").replace("-Wmissing-variable-declarations", "")
+    return ["CC=gcc", "STRICT=1", f"CFLAGS={flags} {extra_flags}"]
+
+
+@contextmanager
+def on_conda_server(major: int, sanitize: bool = False) -> Iterator[Installation]:
+    """conda's server does not work from a copy, so idem goes into it, for one user at a time."""
+    server = conda_server(major)
+    with locked(server.bindir.parent / "idem.lock"):
+        build(server, strict_variables(server, SANITIZER_FLAGS if sanitize else ""), ["install"])
+        yield Installation(server.bindir, sanitizer_environment() if sanitize else {})
+
+
+def sanitizer_environment() -> dict[str, str]:
+    return {
+        "LD_PRELOAD": run(["gcc", "-print-file-name=libasan.so"]).strip(),
+        # Fake stacks would hide the stack's depth from the server's own check.
+        "ASAN_OPTIONS": "detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0",
+        "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
+    }
+
+
+def staged() -> AbstractContextManager[Installation]:
+    """idem on the version that SERVER names, if it is set, and otherwise on the system's."""
+    major, sanitize = os.environ.get("SERVER"), bool(os.environ.get("SANITIZE"))
+    if major or sanitize:
+        return on_conda_server(int(major or VERSIONS[-1]), sanitize)
+    return on_system_server()

@@ -87,8 +87,8 @@ def run_sql_suites(installation: Installation) -> Tally:
     with running_cluster(installation) as cluster:
         tally = run_driver(cluster, "regress/pg_regress", scripts)
         tally += run_driver(cluster, "isolation/pg_isolation_regress", specs, *ISOLATION_OPTIONS)
-        if "terminated by signal" in cluster.log_text():
-            print("The server crashed:", *cluster.log_text().splitlines()[-60:], sep="\n")
+        if crash := cluster.first_crash():
+            print(crash)
             tally["failed"] += 1
     return tally
 
@@ -100,7 +100,7 @@ def run_pytest(installation: Installation, files: Sequence[Path]) -> Tally:
         report = folder / "report.xml"
         environment = {
             **os.environ,
-            "IDEM_BINDIR": str(installation.bindir),
+            "IDEM_INSTALLATION": installation.to_json(),
             "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
             "PYTHONDONTWRITEBYTECODE": "1",
             "TMPDIR": str(folder),
