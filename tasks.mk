@@ -5,21 +5,22 @@
 SYSTEM_PYTHON ?= /usr/bin/python3
 RUN = exec $(SYSTEM_PYTHON) -B
 NEED = PG_CONFIG='$(PG_CONFIG)' scripts/install-packages.sh
+DIST_DIR ?= dist
 
 export PG_CONFIG SYSTEM_PYTHON
 
-.PHONY: psql test test-all warnings fuzz bench lint format
+.PHONY: demo psql test test-all warnings fuzz bench lint format dist deb
 
-psql:
+demo psql:
 	@$(NEED) build server
-	@$(RUN) scripts/prompt.py
+	@$(RUN) scripts/demo.py $@
 
 test:
 	@$(NEED) build server test
 	@$(RUN) scripts/run_tests.py
 
 test-all:
-	@$(NEED) build server test test-all
+	@$(NEED) build server test test-all deb
 	@$(RUN) scripts/run_all_tests.py
 
 warnings:
@@ -37,3 +38,11 @@ bench:
 lint format:
 	@$(NEED) build server test lint
 	@$(RUN) scripts/lint.py $@
+
+dist:
+	@mkdir -p '$(DIST_DIR)'
+	git archive --prefix=idem-$(EXTVERSION)/ --output='$(DIST_DIR)/idem-$(EXTVERSION).zip' HEAD
+
+deb:
+	@$(NEED) build server deb
+	@scripts/build-deb.sh '$(DIST_DIR)'

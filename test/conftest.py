@@ -1,6 +1,5 @@
 """Fixtures: each test gets a new database, owned by the plain role that installed idem in it."""
 
-import os
 from contextlib import ExitStack, closing
 
 import pytest
@@ -8,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from harness.cluster import SUPERUSER, running_cluster, running_standby
 from harness.database import Database, new_database
-from harness.installation import Installation, staged
+from harness.installation import staged
 from harness.process import PUBLIC_DATA
 
 settings.register_profile(
@@ -23,11 +22,8 @@ settings.load_profile("repeatable")
 @pytest.fixture(scope="session")
 def installation():
     """The installation that make staged, or a new one when pytest is run by hand."""
-    if description := os.environ.get("IDEM_INSTALLATION"):
-        yield Installation.from_json(description)
-    else:
-        with staged() as installation:
-            yield installation
+    with staged() as installation:
+        yield installation
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -153,7 +153,12 @@ def sanitizer_environment() -> dict[str, str]:
 
 
 def staged() -> AbstractContextManager[Installation]:
-    """idem on the version that SERVER names, if it is set, and otherwise on the system's."""
+    """idem on the version that SERVER names, if it is set, and otherwise on the system's.
+
+    A command that has staged one already hands it to its children in IDEM_INSTALLATION.
+    """
+    if inherited := os.environ.get("IDEM_INSTALLATION"):
+        return nullcontext(Installation.from_json(inherited))
     major, sanitize = os.environ.get("SERVER"), bool(os.environ.get("SANITIZE"))
     if major or sanitize:
         return on_conda_server(int(major or VERSIONS[-1]), sanitize)
