@@ -27,7 +27,7 @@ def passes(tool: Command, names: list[str], *trailing: str) -> bool:
 
 
 def linter(name: str) -> str:
-    return str(conda_environment("linters", "ruff", "actionlint") / "bin" / name)
+    return str(conda_environment("linters", "ruff=0.16", "actionlint=1.7") / "bin" / name)
 
 
 def lint() -> int:
