@@ -5,6 +5,10 @@
 #ifndef IDEM_GRAPH_H
 #define IDEM_GRAPH_H
 
+/* Up to these, an array with an element for each node or edge fits one allocation. */
+#define GRAPH_MAX_NODES 20000000
+#define GRAPH_MAX_EDGES 100000000
+
 /* The edges from a node lead to targets[first[node]] up to targets[first[node + 1]]. */
 typedef struct Graph
 {
@@ -19,10 +23,28 @@ typedef struct Edge
 	int32 to;
 } Edge;
 
+/* Starts as {0}. */
+typedef struct EdgeList
+{
+	Edge *edges;
+	int32 count;
+	int32 capacity;
+} EdgeList;
+
+/* These raise 54000 past the limits. */
+extern void edge_list_add(EdgeList *list, int32 from, int32 to);
+extern void graph_check_node_count(int32 node_count);
+
 /* Each node's edges keep the order that they are given in. */
 extern Graph *graph_from_edges(int32 node_count, const Edge *edges, int32 edge_count);
 
-/* For each node a number below node_count, shared by just the nodes of its strongly connected component. */
+/* Turns every edge around.  Each node's new edges are in ascending order. */
+extern Graph *graph_reverse(const Graph *graph);
+
+/* For each node a number below node_count, shared by just its strongly connected component. */
 extern int32 *graph_components(const Graph *graph);
+
+/* For each node the length of the longest path to it, or NULL if the graph has a cycle. */
+extern int32 *graph_levels(const Graph *graph);
 
 #endif

@@ -1,0 +1,78 @@
+/*
+ * The job graph as arrays, which a connection keeps from one call to the next.
+ * Nodes are numbered in the byte order of their jobs' names.
+ */
+#ifndef IDEM_CACHE_H
+#define IDEM_CACHE_H
+
+#include "catalog/revision.h"
+#include "common/compat.h"
+#include "graph/graph.h"
+
+#define NO_NODE (-1)
+
+typedef struct JobGraph
+{
+	Revision revision;
+	int32 job_count;
+
+	/* Each node's edges are in ascending order. */
+	Graph *upstream;
+	Graph *downstream;
+
+	/* By node */
+	text **names; /* project/name, followed by a zero byte */
+	int32 *job_ids;
+	int32 *levels;
+	int64 *changed_in;
+	bool *has_resolved;
+	const char **problems; /* NULL while no job has one */
+
+	/* The rest is for the functions that find jobs and walk the graph. */
+	struct node_by_id_hash *node_by_id;
+	struct BareNames *bare_names;
+	struct JobLabels *labels;
+	int32 *walk_positions;
+	MemoryContext context;
+	int references;
+} JobGraph;
+
+/*
+ * The graph that an active or registered snapshot sees.  It stays valid and the
+ * same, whatever is deployed or read meanwhile, until the current memory
+ * context is reset.  Checks no access.
+ */
+extern JobGraph *job_graph(Snapshot snapshot);
+
+/* The node of a job id that idem's tables refer to; an error if there is none. */
+extern int32 job_graph_node(const JobGraph *graph, int32 job_id);
+
+/* Raises XX001 for rows that no deploy would have left. */
+extern void job_graph_corrupt(const char *detail);
+
+static inline const char *
+job_name(const JobGraph *graph, int32 node)
+{
+	return VARDATA(graph->names[node]);
+}
+
+static inline Datum
+job_name_datum(const JobGraph *graph, int32 node)
+{
+	return PointerGetDatum(graph->names[node]);
+}
+
+static inline int32
+job_priority(const JobGraph *graph, int32 node)
+{
+	return 10000 - 10 * graph->levels[node];
+}
+
+/* Such as "cycle" for an unresolved job, and otherwise NULL. */
+static inline const char *
+job_problem(const JobGraph *graph, int32 node)
+{
+	return graph->problems != NULL ? graph->problems[node] : NULL;
+}
+
+#endif

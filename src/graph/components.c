@@ -1,0 +1,103 @@
+/*
+ * Strongly connected components by Tarjan's algorithm, with the depth-first
+ * search on a stack of its own.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "graph/graph.h"
+
+#define UNSEEN 0
+#define ASSIGNED PG_INT32_MAX
+
+typedef struct Frame
+{
+	int32 node;
+	int32 next_edge;
+	int32 arrival; /* from 1, in the order that nodes are first seen */
+} Frame;
+
+typedef struct Search
+{
+	const Graph *graph;
+	int32 *components;
+	int32 *earliest; /* the first arrival that a node is known to reach, UNSEEN or ASSIGNED */
+	int32 arrivals;
+	Frame *path;
+	int32 path_length;
+	int32 *unassigned;
+	int32 unassigned_count;
+} Search;
+
+static void
+enter(Search *search, int32 node)
+{
+	search->earliest[node] = ++search->arrivals;
+	search->path[search->path_length++] =
+		(Frame){node, search->graph->first[node], search->arrivals};
+	search->unassigned[search->unassigned_count++] = node;
+}
+
+/* A node that reaches nothing earlier closes a component, which takes its number. */
+static void
+leave(Search *search)
+{
+	Frame frame = search->path[--search->path_length];
+	int32 member;
+
+	if (search->earliest[frame.node] != frame.arrival)
+		return;
+	do
+	{
+		member = search->unassigned[--search->unassigned_count];
+		search->components[member] = frame.node;
+		search->earliest[member] = ASSIGNED;
+	} while (member != frame.node);
+}
+
+/* An edge to an unseen node is looked at again once that node has been left. */
+static void
+advance(Search *search)
+{
+	Frame *frame = &search->path[search->path_length - 1];
+	int32 *earliest = search->earliest;
+
+	for (; frame->next_edge < search->graph->first[frame->node + 1]; frame->next_edge++)
+	{
+		int32 target = search->graph->targets[frame->next_edge];
+
+		if (earliest[target] == UNSEEN)
+		{
+			enter(search, target);
+			return;
+		}
+		earliest[frame->node] = Min(earliest[frame->node], earliest[target]);
+	}
+	leave(search);
+}
+
+int32 *
+graph_components(const Graph *graph)
+{
+	Search search = {.graph = graph,
+					 .components = palloc(graph->node_count * sizeof(int32)),
+					 .earliest = palloc0(graph->node_count * sizeof(int32)),
+					 .path = palloc(graph->node_count * sizeof(Frame)),
+					 .unassigned = palloc(graph->node_count * sizeof(int32))};
+
+	for (int32 root = 0; root < graph->node_count; root++)
+	{
+		if (search.earliest[root] == UNSEEN)
+			enter(&search, root);
+		while (search.path_length > 0)
+		{
+			CHECK_FOR_INTERRUPTS();
+			advance(&search);
+		}
+	}
+	pfree(search.earliest);
+	pfree(search.path);
+	pfree(search.unassigned);
+	return search.components;
+}
