@@ -1,0 +1,44 @@
+"""Rules that every object of the extension keeps."""
+
+import pytest
+
+MEMBERS = """
+    WITH member AS (
+        SELECT classid, objid AS oid, pg_describe_object(classid, objid, 0) AS name FROM pg_depend
+        WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idem')
+    ),
+    relation AS (SELECT * FROM member JOIN pg_class USING (oid) WHERE classid = pg_class.tableoid),
+    function AS (SELECT * FROM member JOIN pg_proc USING (oid) WHERE classid = pg_proc.tableoid)
+    SELECT name FROM
+"""
+OFFENDERS = {
+    "has a comment": """member
+        WHERE NOT EXISTS (SELECT FROM pg_description WHERE (classoid, objoid) = (classid, oid))
+          AND NOT EXISTS (SELECT FROM pg_depend
+                          WHERE (classid, objid, deptype) = (member.classid, oid, 'i'))""",
+    "has a primary key": """relation WHERE relkind IN ('r', 'p')
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = oid AND indisprimary)""",
+    "is dumped": """relation WHERE relkind IN ('r', 'S')
+        AND oid NOT IN (SELECT unnest(extconfig) FROM pg_extension)""",
+    "survives a crash": "relation WHERE relpersistence <> 'p'",
+    "stores names, not OIDs": """relation JOIN pg_attribute ON attrelid = oid
+        WHERE relkind = 'r' AND attnum > 0 AND atttypid::regtype::text ~ '^(oid|reg)'""",
+    "is closed to the public": """relation
+        WHERE relkind = 'r' AND has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE')""",
+    "runs with the caller's rights": "function WHERE prosecdef",
+    "is in its schema": """member, pg_identify_object(classid, oid, 0) AS object (kind, schema, _, id)
+        WHERE schema <> 'idem' AND id !~ 'urn'""",
+    "is not the installer's to alter": """(
+        SELECT name, relowner FROM relation UNION ALL SELECT name, proowner FROM function
+        ) AS owned WHERE relowner = current_user::regrole""",
+}
+
+
+@pytest.mark.parametrize("rule", OFFENDERS)
+def test_every_object(db, rule):
+    assert [name for (name,) in db.execute(MEMBERS + OFFENDERS[rule])] == []
+
+
+def test_the_rules_see_the_extension(db):
+    assert ("table idem.job",) in db.execute(MEMBERS + "relation").fetchall()
+    assert ("function idem.new_key()",) in db.execute(MEMBERS + "function").fetchall()
