@@ -30,6 +30,10 @@ CREATE FUNCTION @extschema@.urn_typmod_out(integer) RETURNS cstring
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION @extschema@.urn_typmod_out(integer) IS 'Internal: prints a profile';
 
+CREATE FUNCTION @extschema@.urn_analyze(internal) RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION @extschema@.urn_analyze(internal) IS 'Internal: counts prefixes for ANALYZE';
+
 CREATE TYPE @extschema@.urn (
     INPUT = @extschema@.urn_in,
     OUTPUT = @extschema@.urn_out,
@@ -37,6 +41,7 @@ CREATE TYPE @extschema@.urn (
     SEND = @extschema@.urn_send,
     TYPMOD_IN = @extschema@.urn_typmod_in,
     TYPMOD_OUT = @extschema@.urn_typmod_out,
+    ANALYZE = @extschema@.urn_analyze,
     STORAGE = extended
 );
 COMMENT ON TYPE @extschema@.urn IS 'A uniform resource name (RFC 8141), or the same after "orn:"';
@@ -63,6 +68,7 @@ CREATE TYPE @extschema@.urn_prefix (
     OUTPUT = @extschema@.urn_prefix_out,
     RECEIVE = @extschema@.urn_prefix_recv,
     SEND = @extschema@.urn_prefix_send,
+    ANALYZE = @extschema@.urn_analyze,
     STORAGE = extended
 );
 COMMENT ON TYPE @extschema@.urn_prefix IS 'The leading segments of a URN';

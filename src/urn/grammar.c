@@ -108,8 +108,7 @@ scan_part(Scanner *scanner, const Part *part)
 		if (urn_is_escape(p, scanner->end))
 			scanner->has_escapes = true;
 		else if (*p == '%')
-			return urn_refuse(scanner->fault, URN_FAULT_RULE,
-							  "\"%\" must be followed by two hexadecimal digits", p);
+			return urn_refuse(scanner->fault, URN_FAULT_RULE, URN_BAD_ESCAPE, p);
 		else if (*p != '?')
 			return urn_refuse(scanner->fault, URN_FAULT_CHARACTER, part->name, p);
 		else if (part == &nss_part)

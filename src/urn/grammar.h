@@ -11,7 +11,9 @@
 #define URN_SCHEME_LENGTH 3
 #define URN_NID_START (URN_SCHEME_LENGTH + 1)
 
-/* service:scope:kind:name, after the scheme */
+#define URN_BAD_ESCAPE "\"%\" must be followed by two hexadecimal digits"
+
+/* scheme:service:scope:kind:name */
 #define URN_RESOURCE_SEGMENTS 5
 
 typedef enum UrnForm

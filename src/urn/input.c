@@ -44,9 +44,8 @@ urn_describe_fault(const UrnFault *fault, const char *input, int length)
 	return psprintf("%s at character %d", fault->what, offset + 1);
 }
 
-/* Binary input may hold any bytes, and a message must be valid text. */
-static char *
-printable(const char *input, int length)
+char *
+urn_printable(const char *input, int length)
 {
 	int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), input, Min(length, URN_MAX_LENGTH));
 
@@ -67,7 +66,7 @@ report_fault(const UrnFault *fault, const char *input, int length, const char *t
 				 errdetail("%s.", cause)));
 	ereturn(escontext, NULL,
 			(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-			 errmsg("invalid input syntax for type %s: \"%s\"", type, printable(input, length)),
+			 errmsg("invalid input syntax for type %s: \"%s\"", type, urn_printable(input, length)),
 			 errdetail("%s.", cause),
 			 errhint("urn_make() builds a URN from any text, and urn_convert() from an older "
 					 "identifier.")));

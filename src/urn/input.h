@@ -16,4 +16,7 @@ extern Urn *urn_read(const char *input, int length, UrnForm form, UrnProfile pro
 /* The cause and its position, as a clause without a full stop. */
 extern char *urn_describe_fault(const UrnFault *fault, const char *input, int length);
 
+/* As much of the input as a message can quote: binary input may hold any bytes. */
+extern char *urn_printable(const char *input, int length);
+
 #endif

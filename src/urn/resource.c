@@ -3,11 +3,11 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "urn/input.h"
+#include "urn/parts.h"
 #include "urn/stored.h"
 
 static void
@@ -32,38 +32,48 @@ check_service(const char *service)
 								  urn_describe_fault(&fault, service, length))));
 }
 
-/* Stops early once the URN is too long, which the caller refuses. */
-static void
-append_segment(StringInfo out, const char *part, bool keep_colons)
+char *
+urn_encode(const char *part, bool keep_colons)
 {
-	appendStringInfoCharMacro(out, ':');
-	for (const char *p = pg_server_to_any(part, strlen(part), PG_UTF8);
-		 *p != '\0' && out->len <= URN_MAX_LENGTH; p++)
+	const char *utf8 = pg_server_to_any(part, (int) strlen(part), PG_UTF8);
+	size_t length = strnlen(utf8, URN_MAX_LENGTH);
+	char *encoded = palloc(3 * length + 1);
+	char *out = encoded;
+
+	for (const char *p = utf8; p < utf8 + length; p++)
 	{
 		if (urn_is_unreserved(*p) || (*p == ':' && keep_colons))
-			appendStringInfoCharMacro(out, *p);
+			*out++ = *p;
 		else
-			appendStringInfo(out, "%%%02X", (unsigned char) *p);
+		{
+			*out++ = '%';
+			out += hex_encode(p, 1, out);
+		}
 	}
+	*out = '\0';
+	return encoded;
 }
 
 Urn *
 urn_try_build(const char *scheme, const char *service, const char *scope, const char *kind,
 			  const char *name)
 {
-	StringInfoData out;
-	Urn *urn;
+	char *string;
 
 	check_scheme(scheme);
 	check_service(service);
-	initStringInfo(&out);
-	appendStringInfo(&out, "%s:%s", scheme, service);
-	append_segment(&out, scope, false);
-	append_segment(&out, kind, false);
-	append_segment(&out, name, true);
-	urn = urn_from_string(out.data, out.len, NULL);
-	pfree(out.data);
-	return urn;
+	string = psprintf("%s:%s:%s:%s:%s", scheme, service, urn_encode(scope, false),
+					  urn_encode(kind, false), urn_encode(name, true));
+	return urn_from_string(string, (int) strlen(string), NULL);
+}
+
+void
+urn_report_too_long(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("URN would be too long"),
+					errdetail("A URN cannot be longer than %d bytes, and each byte that is "
+							  "percent-encoded takes three.",
+							  URN_MAX_LENGTH)));
 }
 
 Urn *
@@ -73,10 +83,7 @@ urn_build(const char *scheme, const char *service, const char *scope, const char
 	Urn *urn = urn_try_build(scheme, service, scope, kind, name);
 
 	if (urn == NULL)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("URN would be too long"),
-						errdetail("A URN cannot be longer than %d bytes, and each byte that is "
-								  "percent-encoded takes three.",
-								  URN_MAX_LENGTH)));
+		urn_report_too_long();
 	return urn;
 }
 
@@ -88,4 +95,41 @@ urn_make(PG_FUNCTION_ARGS)
 		text_to_cstring(PG_GETARG_TEXT_PP(4)), text_to_cstring(PG_GETARG_TEXT_PP(0)),
 		text_to_cstring(PG_GETARG_TEXT_PP(1)), text_to_cstring(PG_GETARG_TEXT_PP(2)),
 		text_to_cstring(PG_GETARG_TEXT_PP(3))));
+}
+
+static char *
+decode(const char *part, const Urn *urn)
+{
+	char *utf8 = palloc0(strlen(part) + 1);
+	int length = 0;
+
+	for (const char *p = part; *p != '\0'; p += *p == '%' ? 3 : 1)
+	{
+		if (*p == '%')
+			hex_decode(p + 1, 2, utf8 + length++);
+		else
+			utf8[length++] = *p;
+	}
+	if (!pg_verify_mbstr(PG_UTF8, utf8, length, true))
+		ereport(ERROR, (errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+						errmsg("cannot decode URN \"%s\"", urn_to_string(urn)),
+						errdetail("The escapes in \"%s\" are not text in UTF-8.", part),
+						errhint("urn_segments() returns the parts as they are.")));
+	return pg_any_to_server(utf8, length, PG_UTF8);
+}
+
+PG_FUNCTION_INFO_V1(urn_resource);
+Datum
+urn_resource(PG_FUNCTION_ARGS)
+{
+	const Urn *urn = PG_GETARG_URN(0);
+	char *service = urn_name_to_string(urn) + URN_NID_START;
+	char *scope = urn_split_at(service, ":");
+	char *kind = urn_split_at(scope, ":");
+	char *name = urn_split_at(kind, ":");
+
+	if (name == NULL)
+		return urn_text_record(fcinfo, (char *[]){NULL, NULL, NULL, NULL});
+	return urn_text_record(
+		fcinfo, (char *[]){service, decode(scope, urn), decode(kind, urn), decode(name, urn)});
 }

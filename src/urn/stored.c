@@ -48,18 +48,36 @@ set_name_length(Urn *urn, int name_length)
 	data[1] = (name_length - URN_KEY_START) >> 8;
 }
 
+/* Turns text in normal form into the stored form, in place. */
+static Urn *
+pack(Urn *urn, int name_length)
+{
+	char *data = VARDATA(urn);
+
+	copy_replacing(data, data, name_length, ':', URN_SEPARATOR);
+	data[URN_KEY_START] = data[0];
+	set_name_length(urn, name_length);
+	return urn;
+}
+
 Urn *
 urn_store(const UrnText *text)
 {
 	Urn *urn = allocate(text->length);
-	char *data = VARDATA(urn);
 
-	memcpy(data, text->start, text->length);
-	urn_normalize(data, text);
-	copy_replacing(data, data, text->name_length, ':', URN_SEPARATOR);
-	data[URN_KEY_START] = urn_lower(text->start[0]);
-	set_name_length(urn, text->name_length);
-	return urn;
+	memcpy(VARDATA(urn), text->start, text->length);
+	urn_normalize(VARDATA(urn), text);
+	return pack(urn, text->name_length);
+}
+
+/* For the bounds of a scan: ASCII that starts with a scheme, but need not be well formed. */
+Urn *
+urn_store_verbatim(const char *name, int length)
+{
+	Urn *urn = allocate(length);
+
+	memcpy(VARDATA(urn), name, length);
+	return pack(urn, length);
 }
 
 /* Writes the first "length" bytes of the text, at least the scheme, with no terminator. */
@@ -68,21 +86,54 @@ urn_print(const Urn *urn, int length, char *out)
 {
 	const char *data = VARDATA_ANY(urn);
 
-	copy_replacing(out, data, length, URN_SEPARATOR, ':');
+	copy_replacing(out + URN_SCHEME_LENGTH, data + URN_SCHEME_LENGTH, length - URN_SCHEME_LENGTH,
+				   URN_SEPARATOR, ':');
 	out[0] = data[URN_KEY_START];
 	out[1] = 'r';
 	out[2] = 'n';
 }
 
-char *
-urn_to_string(const Urn *urn)
+static char *
+print_string(const Urn *urn, int length)
 {
-	int length = urn_length(urn);
 	char *string = palloc(length + 1);
 
 	urn_print(urn, length, string);
 	string[length] = '\0';
 	return string;
+}
+
+char *
+urn_to_string(const Urn *urn)
+{
+	return print_string(urn, urn_length(urn));
+}
+
+char *
+urn_name_to_string(const Urn *urn)
+{
+	return print_string(urn, urn_name_length(urn));
+}
+
+text *
+urn_as_text(const Urn *urn)
+{
+	text *result = allocate(urn_length(urn));
+
+	urn_print(urn, urn_length(urn), VARDATA(result));
+	return result;
+}
+
+/* The length of the name less its last segment; 0 for a bare scheme. */
+int
+urn_parent_length(const Urn *urn)
+{
+	const char *data = VARDATA_ANY(urn);
+
+	for (int i = urn_name_length(urn) - 1; i >= URN_SCHEME_LENGTH; i--)
+		if (data[i] == URN_SEPARATOR)
+			return i;
+	return 0;
 }
 
 /* The prefix made of the first name_length bytes of the text. */

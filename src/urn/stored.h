@@ -34,7 +34,11 @@ typedef struct UrnKey
 } UrnKey;
 
 extern Urn *urn_store(const UrnText *text);
+extern Urn *urn_store_verbatim(const char *name, int length);
 extern void urn_print(const Urn *urn, int length, char *out);
+extern char *urn_name_to_string(const Urn *urn);
+extern text *urn_as_text(const Urn *urn);
+extern int urn_parent_length(const Urn *urn);
 extern Urn *urn_cut(const Urn *urn, int name_length);
 extern uint64 urn_key_hash(UrnKey key, uint64 seed);
 

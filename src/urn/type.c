@@ -69,13 +69,7 @@ PG_FUNCTION_INFO_V1(urn_to_text);
 Datum
 urn_to_text(PG_FUNCTION_ARGS)
 {
-	const Urn *urn = PG_GETARG_URN(0);
-	int length = urn_length(urn);
-	text *result = palloc(VARHDRSZ + length);
-
-	SET_VARSIZE(result, VARHDRSZ + length);
-	urn_print(urn, length, VARDATA(result));
-	PG_RETURN_TEXT_P(result);
+	PG_RETURN_TEXT_P(urn_as_text(PG_GETARG_URN(0)));
 }
 
 static Urn *
@@ -122,12 +116,11 @@ Datum
 urn_to_uuid(PG_FUNCTION_ARGS)
 {
 	const Urn *urn = PG_GETARG_URN(0);
-	char *string = urn_to_string(urn);
+	const char *name = urn_name_to_string(urn);
 
-	if (!urn_is_uuid_name(string, urn_name_length(urn)))
+	if (!urn_is_uuid_name(name, urn_name_length(urn)))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-						errmsg("cannot cast URN \"%s\" to type uuid", string),
+						errmsg("cannot cast URN \"%s\" to type uuid", urn_to_string(urn)),
 						errdetail("Only \"urn:uuid:\" followed by a hyphenated UUID can be cast.")));
-	string[urn_name_length(urn)] = '\0';
-	return DirectFunctionCall1(uuid_in, CStringGetDatum(string + strlen(UUID_NAMESPACE)));
+	return DirectFunctionCall1(uuid_in, CStringGetDatum(name + strlen(UUID_NAMESPACE)));
 }

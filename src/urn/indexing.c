@@ -1,0 +1,205 @@
+/*
+ * Planner support: turns <@, @>, <~ and LIKE into conditions for a B-tree.
+ */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "urn/pattern.h"
+#include "urn/stored.h"
+
+/* The lowest character of all: between it and the separator there is none. */
+#define AFTER_SEPARATOR '!'
+
+/* A call with one argument in an index and the other known before the scan. */
+typedef struct IndexedCall
+{
+	SupportRequestIndexCondition *request;
+	Expr *column;
+	Oid column_type;
+	Expr *other;
+} IndexedCall;
+
+static bool
+match_indexed_call(Node *raw_request, IndexedCall *call)
+{
+	SupportRequestIndexCondition *request = (SupportRequestIndexCondition *) raw_request;
+	List *arguments;
+
+	if (!IsA(raw_request, SupportRequestIndexCondition))
+		return false;
+	if (is_opclause(request->node))
+		arguments = ((OpExpr *) request->node)->args;
+	else if (is_funcclause(request->node))
+		arguments = ((FuncExpr *) request->node)->args;
+	else
+		return false;
+
+	call->request = request;
+	call->column = list_nth(arguments, request->indexarg);
+	call->column_type = request->index->opcintype[request->indexcol];
+	call->other = list_nth(arguments, 1 - request->indexarg);
+	return call->column_type == getBaseType(exprType((Node *) call->column)) &&
+		   request->opfamily ==
+			   lookup_type_cache(call->column_type, TYPECACHE_BTREE_OPFAMILY)->btree_opf &&
+		   is_pseudo_constant_for_index(request->root, (Node *) call->other, request->index);
+}
+
+static Oid
+index_operator(const IndexedCall *call, StrategyNumber strategy)
+{
+	return get_opfamily_member(call->request->opfamily, call->column_type, call->column_type,
+							   strategy);
+}
+
+/* No cast allows this, but a scan looks only at keys, and those are laid out alike. */
+static Expr *
+relabel(Expr *expression, Oid type)
+{
+	return (Expr *) applyRelabelType((Node *) expression, type, -1, InvalidOid,
+									 COERCE_IMPLICIT_CAST, -1, false);
+}
+
+static Expr *
+constant(const IndexedCall *call, Urn *value)
+{
+	return (Expr *) makeConst(call->column_type, -1, InvalidOid, -1, PointerGetDatum(value), false,
+							  false);
+}
+
+/* The extension's function of that name, whose one argument is a prefix, applied to the other. */
+static Expr *
+call_on_prefix(const IndexedCall *call, const char *name, Oid prefix_type)
+{
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+								   PointerGetDatum(buildoidvector(&prefix_type, 1)),
+								   ObjectIdGetDatum(get_func_namespace(call->request->funcid)));
+	FuncExpr *expression = makeFuncExpr(function, get_func_rettype(function),
+										list_make1(relabel(call->other, prefix_type)), InvalidOid,
+										InvalidOid, COERCE_EXPLICIT_CALL);
+
+	return (Expr *) eval_const_expressions(call->request->root, (Node *) expression);
+}
+
+static Expr *
+compare_column(const IndexedCall *call, StrategyNumber strategy, Expr *bound)
+{
+	return make_opclause(index_operator(call, strategy), BOOLOID, false, call->column,
+						 relabel(bound, call->column_type), InvalidOid, InvalidOid);
+}
+
+static List *
+range_conditions(const IndexedCall *call, Expr *start, Expr *end)
+{
+	return list_make2(compare_column(call, BTGreaterEqualStrategyNumber, start),
+					  compare_column(call, BTLessStrategyNumber, end));
+}
+
+/* column <@ prefix */
+static List *
+descendant_conditions(const IndexedCall *call)
+{
+	Oid prefix_type = getBaseType(exprType((Node *) call->other));
+
+	return range_conditions(call, call->other, call_on_prefix(call, "urn_range_end", prefix_type));
+}
+
+/* column @> urn */
+static List *
+ancestor_conditions(const IndexedCall *call)
+{
+	ScalarArrayOpExpr *any = makeNode(ScalarArrayOpExpr);
+
+	any->opno = index_operator(call, BTEqualStrategyNumber);
+	any->opfuncid = get_opcode(any->opno);
+	any->useOr = true;
+	any->args = list_make2(call->column, call_on_prefix(call, "urn_prefixes", call->column_type));
+	any->location = -1;
+	return list_make1(any);
+}
+
+static List *
+containment_conditions(Node *request, int prefix_position)
+{
+	IndexedCall call;
+
+	if (!match_indexed_call(request, &call))
+		return NIL;
+	call.request->lossy = false;
+	return call.request->indexarg == prefix_position ? ancestor_conditions(&call)
+													 : descendant_conditions(&call);
+}
+
+PG_FUNCTION_INFO_V1(urn_under_support);
+Datum
+urn_under_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(containment_conditions((Node *) PG_GETARG_POINTER(0), 1));
+}
+
+PG_FUNCTION_INFO_V1(urn_covers_support);
+Datum
+urn_covers_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(containment_conditions((Node *) PG_GETARG_POINTER(0), 0));
+}
+
+/*
+ * The first key past all that lies under a prefix.  It is no valid value, so in
+ * SQL it is a bytea, which nobody can store as a urn.
+ */
+PG_FUNCTION_INFO_V1(urn_range_end);
+Datum
+urn_range_end(PG_FUNCTION_ARGS)
+{
+	const Urn *prefix = PG_GETARG_URN(0);
+	int length = urn_name_length(prefix);
+	char end[URN_MAX_LENGTH + 1];
+
+	urn_print(prefix, length, end);
+	end[length] = AFTER_SEPARATOR;
+	PG_RETURN_POINTER(urn_store_verbatim(end, length + 1));
+}
+
+static List *
+lead_conditions(const IndexedCall *call, const Urn *lead)
+{
+	int length = urn_name_length(lead);
+	Urn *end = urn_cut(lead, length);
+	char *last = VARDATA(end) + length - 1;
+	bool ends_segment = *last == URN_SEPARATOR;
+
+	*last = (char) (ends_segment ? AFTER_SEPARATOR : *last + 1);
+	return range_conditions(call, constant(call, urn_cut(lead, length - ends_segment)),
+							constant(call, end));
+}
+
+PG_FUNCTION_INFO_V1(urn_pattern_support);
+Datum
+urn_pattern_support(PG_FUNCTION_ARGS)
+{
+	IndexedCall call;
+	const Const *pattern;
+	const Urn *lead;
+	bool is_whole_name;
+
+	if (!match_indexed_call((Node *) PG_GETARG_POINTER(0), &call) || call.request->indexarg != 0 ||
+		!IsA(call.other, Const))
+		PG_RETURN_POINTER(NIL);
+	pattern = (const Const *) call.other;
+	if (pattern->constisnull)
+		PG_RETURN_POINTER(NIL);
+	lead = urn_pattern_lead(call.request->funcid, DatumGetTextPP(pattern->constvalue),
+							&is_whole_name);
+	PG_RETURN_POINTER(lead ? lead_conditions(&call, lead) : NIL);
+}
