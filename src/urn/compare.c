@@ -39,20 +39,20 @@ keys_equal(UrnKey a, UrnKey b)
 }
 
 /* Defines a SQL-callable function whose result is an expression of the keys a and b. */
-#define FUNCTION_OF_TWO_KEYS(name, expression) \
-	PG_FUNCTION_INFO_V1(name); \
-	Datum name(PG_FUNCTION_ARGS) \
-	{ \
-		Urn *left = PG_GETARG_URN(0); \
-		Urn *right = PG_GETARG_URN(1); \
-		UrnKey a = urn_key(left); \
-		UrnKey b = urn_key(right); \
-		Datum result = (expression); \
-\
-		urn_release(left, PG_GETARG_DATUM(0)); \
-		urn_release(right, PG_GETARG_DATUM(1)); \
-		return result; \
-	} \
+#define FUNCTION_OF_TWO_KEYS(name, expression)                                                     \
+	PG_FUNCTION_INFO_V1(name);                                                                     \
+	Datum name(PG_FUNCTION_ARGS)                                                                   \
+	{                                                                                              \
+		Urn *left = PG_GETARG_URN(0);                                                              \
+		Urn *right = PG_GETARG_URN(1);                                                             \
+		UrnKey a = urn_key(left);                                                                  \
+		UrnKey b = urn_key(right);                                                                 \
+		Datum result = (expression);                                                               \
+                                                                                                   \
+		urn_release(left, PG_GETARG_DATUM(0));                                                     \
+		urn_release(right, PG_GETARG_DATUM(1));                                                    \
+		return result;                                                                             \
+	}                                                                                              \
 	extern int no_such_variable
 
 FUNCTION_OF_TWO_KEYS(urn_cmp, Int32GetDatum(urn_key_compare(a, b)));

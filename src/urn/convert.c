@@ -257,11 +257,10 @@ convert(const text *value, const Format *format, const char *scope, bool *is_too
 	if (!is_complete(&resource))
 		return NULL;
 	if (scope == NULL ? resource.needs_scope : *scope == '\0')
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("a scope is needed to convert \"%s\"", text_to_cstring(value)),
-				 errdetail("A URN holds a label for the installation, never a host."),
-				 errhint("Pass one as the argument \"scope\".")));
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("a scope is needed to convert \"%s\"", text_to_cstring(value)),
+						errdetail("A URN holds a label for the installation, never a host."),
+						errhint("Pass one as the argument \"scope\".")));
 	*is_too_long = true;
 	return build(&resource, scope);
 }

@@ -69,7 +69,8 @@ skip_nss_characters(const char *next, const char *end)
 	{
 		const unsigned char *c = (const unsigned char *) next;
 
-		if (!(ok[c[0]] & ok[c[1]] & ok[c[2]] & ok[c[3]] & ok[c[4]] & ok[c[5]] & ok[c[6]] & ok[c[7]]))
+		if (!(ok[c[0]] & ok[c[1]] & ok[c[2]] & ok[c[3]] & ok[c[4]] & ok[c[5]] & ok[c[6]] &
+			  ok[c[7]]))
 			break;
 	}
 	while (next < end && ok[(unsigned char) *next])

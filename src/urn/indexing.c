@@ -199,7 +199,7 @@ urn_pattern_support(PG_FUNCTION_ARGS)
 	pattern = (const Const *) call.other;
 	if (pattern->constisnull)
 		PG_RETURN_POINTER(NIL);
-	lead = urn_pattern_lead(call.request->funcid, DatumGetTextPP(pattern->constvalue),
-							&is_whole_name);
+	lead =
+		urn_pattern_lead(call.request->funcid, DatumGetTextPP(pattern->constvalue), &is_whole_name);
 	PG_RETURN_POINTER(lead ? lead_conditions(&call, lead) : NIL);
 }

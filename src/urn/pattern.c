@@ -29,11 +29,10 @@ report_bad_pattern(const UrnFault *fault, const char *pattern, int length)
 	if (fault->kind == URN_FAULT_TOO_LONG)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("URN pattern is too long"),
 						errdetail("%s.", cause)));
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("invalid URN pattern \"%s\"", urn_printable(pattern, length)),
-			 errdetail("%s.", cause),
-			 errhint("\"*\" matches within a segment, and \"**\" any number of segments.")));
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("invalid URN pattern \"%s\"", urn_printable(pattern, length)),
+					errdetail("%s.", cause),
+					errhint("\"*\" matches within a segment, and \"**\" any number of segments.")));
 }
 
 static const char *

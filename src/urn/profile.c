@@ -65,7 +65,8 @@ segments_fit(const UrnText *text, UrnProfile profile, UrnFault *fault)
 		return urn_refuse(fault, URN_FAULT_RULE,
 						  "a segment of scheme:service:scope:kind:name is missing", end);
 	if (text->length > text->name_length)
-		return urn_refuse(fault, URN_FAULT_RULE, "the profile allows no r-, q- or f-component", end);
+		return urn_refuse(fault, URN_FAULT_RULE, "the profile allows no r-, q- or f-component",
+						  end);
 	return true;
 }
 

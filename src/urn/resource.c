@@ -91,10 +91,10 @@ PG_FUNCTION_INFO_V1(urn_make);
 Datum
 urn_make(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(urn_build(
-		text_to_cstring(PG_GETARG_TEXT_PP(4)), text_to_cstring(PG_GETARG_TEXT_PP(0)),
-		text_to_cstring(PG_GETARG_TEXT_PP(1)), text_to_cstring(PG_GETARG_TEXT_PP(2)),
-		text_to_cstring(PG_GETARG_TEXT_PP(3))));
+	PG_RETURN_POINTER(
+		urn_build(text_to_cstring(PG_GETARG_TEXT_PP(4)), text_to_cstring(PG_GETARG_TEXT_PP(0)),
+				  text_to_cstring(PG_GETARG_TEXT_PP(1)), text_to_cstring(PG_GETARG_TEXT_PP(2)),
+				  text_to_cstring(PG_GETARG_TEXT_PP(3))));
 }
 
 static char *

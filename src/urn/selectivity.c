@@ -162,9 +162,8 @@ urn_prefix_sel(PG_FUNCTION_ARGS)
 
 	/* Which of a column's prefixes cover one URN? */
 	if (IsA(linitial(ordered), Const))
-		PG_RETURN_FLOAT8(generic_restriction_selectivity(root, PG_GETARG_OID(1), InvalidOid,
-														 arguments, PG_GETARG_INT32(3),
-														 DEFAULT_PREFIX_SEL));
+		PG_RETURN_FLOAT8(generic_restriction_selectivity(
+			root, PG_GETARG_OID(1), InvalidOid, arguments, PG_GETARG_INT32(3), DEFAULT_PREFIX_SEL));
 	PG_RETURN_FLOAT8(containment_selectivity(root, linitial(ordered), lsecond(ordered)));
 }
 

@@ -119,8 +119,9 @@ urn_to_uuid(PG_FUNCTION_ARGS)
 	const char *name = urn_name_to_string(urn);
 
 	if (!urn_is_uuid_name(name, urn_name_length(urn)))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-						errmsg("cannot cast URN \"%s\" to type uuid", urn_to_string(urn)),
-						errdetail("Only \"urn:uuid:\" followed by a hyphenated UUID can be cast.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				 errmsg("cannot cast URN \"%s\" to type uuid", urn_to_string(urn)),
+				 errdetail("Only \"urn:uuid:\" followed by a hyphenated UUID can be cast.")));
 	return DirectFunctionCall1(uuid_in, CStringGetDatum(name + strlen(UUID_NAMESPACE)));
 }

@@ -75,7 +75,8 @@ check(const text *value, UrnProfile profile, UrnFault *fault)
 {
 	UrnText scanned;
 
-	return urn_scan(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), URN_FORM_WHOLE, &scanned, fault) &&
+	return urn_scan(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), URN_FORM_WHOLE, &scanned,
+					fault) &&
 		   urn_fits_profile(&scanned, profile, fault);
 }
 
