@@ -14,8 +14,17 @@
 #error "idem needs PostgreSQL 14 or later"
 #endif
 
+#if PG_VERSION_NUM >= 150000
+#define index_nulls_not_distinct(index) ((index)->indnullsnotdistinct)
+#else
+#define index_nulls_not_distinct(index) false
+#endif
+
 #if PG_VERSION_NUM >= 160000
+#include "catalog/pg_namespace.h"
 #include "varatt.h"
+#define pg_namespace_aclcheck(schema, role, mode) \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define insert_index_entries(target, slot, estate) \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #else
