@@ -18,6 +18,14 @@
 #define index_nulls_not_distinct(index) ((index)->indnullsnotdistinct)
 #else
 #define index_nulls_not_distinct(index) false
+
+struct SortSupportData;
+
+static inline int
+ssup_datum_unsigned_cmp(Datum x, Datum y, struct SortSupportData *ssup)
+{
+	return (x > y) - (x < y);
+}
 #endif
 
 #if PG_VERSION_NUM >= 160000
