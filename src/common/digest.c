@@ -85,8 +85,8 @@ append_fields(StringInfo out, JsonbPair *fields, int count)
 static void
 append_object(StringInfo out, JsonbContainer *object)
 {
-	JsonbPair *fields = palloc_extended(JsonContainerSize(object) * sizeof(JsonbPair),
-										MCXT_ALLOC_HUGE);
+	JsonbPair *fields =
+		palloc_extended(JsonContainerSize(object) * sizeof(JsonbPair), MCXT_ALLOC_HUGE);
 	JsonbIterator *iterator = JsonbIteratorInit(object);
 	JsonbIteratorToken token;
 	JsonbValue item;

@@ -1,0 +1,31 @@
+/*
+ * A brief lock on one key, by its hash.  It is held for the writing of one row
+ * and not until commit, so a transaction may write any number of keys.
+ */
+#ifndef IDEM_KEY_LOCK_H
+#define IDEM_KEY_LOCK_H
+
+#include "miscadmin.h"
+#include "storage/lock.h"
+
+/* pg_locks shows it as objsubid.  The advisory locks that SQL can take have 1 or 2. */
+#define KEY_LOCK_CLASS 7648
+
+/* An abort releases it too. */
+static inline LOCKTAG
+key_lock(uint64 hash)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, KEY_LOCK_CLASS);
+	LockAcquire(&tag, ExclusiveLock, false, false);
+	return tag;
+}
+
+static inline void
+key_unlock(const LOCKTAG *tag)
+{
+	LockRelease(tag, ExclusiveLock, false);
+}
+
+#endif
