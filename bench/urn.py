@@ -91,7 +91,9 @@ def validation(bench: Bench, db: Connection) -> None:
     times = median_seconds(
         {name: counter(db, test, bench.scaled(ROWS)) for name, test in conditions.items()}, rounds=3
     )
-    bench.compare("urn_is_valid", times["urn"], "regular expression", times["regex"], at_most=1 / 25)
+    bench.compare(
+        "urn_is_valid", times["urn"], "regular expression", times["regex"], at_most=1 / 25
+    )
 
 
 def sorting(bench: Bench, db: Connection) -> None:

@@ -47,7 +47,10 @@ urn_describe_fault(const UrnFault *fault, const char *input, int length)
 char *
 urn_printable(const char *input, int length)
 {
-	int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), input, Min(length, URN_MAX_LENGTH));
+	/* SQL_ASCII takes any bytes, but the client must be able to read them. */
+	int encoding =
+		GetDatabaseEncoding() == PG_SQL_ASCII ? pg_get_client_encoding() : GetDatabaseEncoding();
+	int valid = pg_encoding_verifymbstr(encoding, input, Min(length, URN_MAX_LENGTH));
 
 	return psprintf("%.*s%s", valid, input, valid < length ? "..." : "");
 }

@@ -1,0 +1,79 @@
+"""What docs/urn.md claims beyond the output of its examples."""
+
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.process import ROOT, Failure
+
+PAGE = (ROOT / "docs/urn.md").read_text("utf-8")
+
+
+def section(title):
+    return PAGE.split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def test_the_table_of_conversions(db):
+    rows = re.findall(
+        r"^\| `(.*?)` \| `(.*?)` \|(?: `(.*?)`)? \| `(.*?)` \|$", section("Older identifiers"), re.M
+    )
+    assert len(rows) == 11
+    for form, value, scope, expected in rows:
+        found = db.execute("SELECT urn_convert(%s, %s, %s)", [value, form, scope or None])
+        assert found.fetchone() == (expected,)
+
+
+def test_the_migration_loses_nothing_while_a_client_writes(database, db):
+    setup, *steps = re.findall(
+        r"```sql\n(.*?)```", section("Changing a live column from text"), re.S
+    )
+    database.psql(f"""{setup}
+        INSERT INTO assets SELECT 'URN:old:' || n FROM generate_series(1, 12000) n;
+        INSERT INTO tags SELECT id, 'old' FROM assets WHERE id LIKE 'URN:old:%';""")
+    writing, migrated = threading.Event(), threading.Event()
+
+    def write():
+        client, count = database.connect(), 0
+        while not migrated.is_set():
+            count += 1
+            with client.transaction():
+                client.execute("INSERT INTO assets (id) VALUES (%s)", [f"urn:new:{count}"])
+                client.execute(
+                    "INSERT INTO tags (asset_id, tag) VALUES (%s, 'new')", [f"urn:new:{count}"]
+                )
+            client.execute("UPDATE assets SET title = 'seen' WHERE id = %s", [f"URN:old:{count}"])
+            writing.set()
+        return count
+
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(write)
+        try:
+            assert writing.wait(30)
+            database.psql("".join(steps))
+        finally:
+            migrated.set()
+    written = writer.result()
+
+    tagged = db.execute("SELECT tag, count(*) FROM assets JOIN tags ON asset_id = id GROUP BY tag")
+    assert dict(tagged.fetchall()) == {"old": 12000, "new": written, "pii": 1, "finance": 1}
+    assert db.execute("SELECT pg_typeof(min(id))::text, count(title) FROM assets").fetchone() == (
+        "urn",
+        min(written, 12000),
+    )
+
+
+def test_is_distinct_from_does_not_restore_but_its_cure_does(database, make_database):
+    def restore(condition):
+        database.psql(f"CREATE OR REPLACE VIEW v AS SELECT {condition} AS differ FROM t")
+        copy = make_database()
+        copy.psql(database.run("pg_dump", "--table=t", "--table=v"))
+        return copy.psql("SELECT differ FROM v")
+
+    database.psql("""CREATE TABLE t (a urn, b urn(strict));
+        INSERT INTO t VALUES ('urn:ex:a#f', 'urn:ex:a'), ('urn:ex:a', NULL), (NULL, NULL)""")
+    cure = re.search(r"`(\(a = b .*?)`", section("Traps"))[1]
+    assert restore(cure).split() == ["f", "t", "f"]
+    with pytest.raises(Failure, match="operator does not exist"):
+        restore("a IS DISTINCT FROM b")
