@@ -21,8 +21,8 @@ OFFENDERS = {
     "is dumped": """relation WHERE relkind IN ('r', 'S')
         AND oid NOT IN (SELECT unnest(extconfig) FROM pg_extension)""",
     "survives a crash": "relation WHERE relpersistence <> 'p'",
-    "stores names, not OIDs": """relation JOIN pg_attribute ON attrelid = oid
-        WHERE relkind = 'r' AND attnum > 0 AND atttypid::regtype::text ~ '^(oid|reg)'""",
+    "stores no OID that a restore or pg_upgrade would lose": """relation JOIN pg_attribute ON attrelid = oid
+        WHERE relkind = 'r' AND attnum > 0 AND atttypid::regtype::text ~ '^(oid|reg(?!class))'""",
     "is closed to the public": """relation
         WHERE relkind = 'r' AND has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE')""",
     "runs with the caller's rights": "function WHERE prosecdef",
