@@ -63,7 +63,8 @@ CREATE TABLE idem.unresolved (
     job integer PRIMARY KEY,
     problem text COLLATE "C" NOT NULL,
     detail text NOT NULL,
-    since timestamptz NOT NULL
+    since timestamptz NOT NULL,
+    withholds_edges boolean NOT NULL DEFAULT false -- for a cycle, whichever problem is shown
 );
 COMMENT ON TABLE idem.unresolved IS 'Internal: stored jobs that may lack an edge, and why';
 SELECT idem.keep_table('idem.unresolved');
@@ -133,7 +134,7 @@ CREATE TABLE idem.history_entry (
     revision bigint NOT NULL,
     ordinal integer NOT NULL,
     kind text COLLATE "C" NOT NULL,
-    name text COLLATE "C" NOT NULL,
+    name text COLLATE "C",
     action text COLLATE "C" NOT NULL,
     before jsonb,
     after jsonb,

@@ -8,30 +8,32 @@
 
 #include "catalog/names.h"
 
+#define TOO_LONG "must not be longer than " CppAsString2(NAME_MAX_BYTES) " bytes"
+#define HAS_SPACE "must not hold white space"
+
 /* Unicode's White_Space beyond ASCII, and the two spaces of no width that editors leave behind. */
 static bool
 is_wide_space(pg_wchar code)
 {
 	return code == 0x85 || code == 0xA0 || code == 0x1680 || (code >= 0x2000 && code <= 0x200B) ||
-		code == 0x2028 || code == 0x2029 || code == 0x202F || code == 0x205F || code == 0x3000 ||
-		code == 0xFEFF;
+		   code == 0x2028 || code == 0x2029 || code == 0x202F || code == 0x205F || code == 0x3000 ||
+		   code == 0xFEFF;
 }
 
-static bool
-holds_wide_space(const char *name, int length)
+/* Judged as UTF-8, so that a name is valid in every database and its job's URN fits. */
+static const char *
+wide_name_fault(const char *name, int length)
 {
-	const unsigned char *next;
+	char *utf8 = pg_server_to_any(pnstrdup(name, length), length, PG_UTF8);
 
-	/* Only these two encodings number their characters as Unicode does. */
-	if (GetDatabaseEncoding() != PG_UTF8 && GetDatabaseEncoding() != PG_LATIN1)
-		return false;
-	for (next = (const unsigned char *) name; next < (const unsigned char *) name + length;
-		 next += pg_encoding_mblen(GetDatabaseEncoding(), (const char *) next))
+	if (strlen(utf8) > NAME_MAX_BYTES)
+		return TOO_LONG;
+	for (unsigned char *next = (unsigned char *) utf8; *next != '\0'; next += pg_utf_mblen(next))
 	{
-		if (is_wide_space(GetDatabaseEncoding() == PG_UTF8 ? utf8_to_unicode(next) : *next))
-			return true;
+		if (is_wide_space(utf8_to_unicode(next)))
+			return HAS_SPACE;
 	}
-	return false;
+	return NULL;
 }
 
 const char *
@@ -42,18 +44,18 @@ name_fault(const char *name, int length)
 	if (length == 0)
 		return "must not be empty";
 	if (length > NAME_MAX_BYTES)
-		return psprintf("must not be longer than %d bytes", NAME_MAX_BYTES);
+		return TOO_LONG;
 	for (int i = 0; i < length; i++)
 	{
 		char c = name[i];
 
 		if (c == ' ' || (c >= '\t' && c <= '\r'))
-			return "must not hold white space";
+			return HAS_SPACE;
 		if (c == '/' || c == ',' || c == '+' || c == '@' || c == '*' || c == ':' || c == '"')
 			return psprintf("must not hold \"%c\"", c);
 		ascii = ascii && !IS_HIGHBIT_SET(c);
 	}
-	return !ascii && holds_wide_space(name, length) ? "must not hold white space" : NULL;
+	return ascii ? NULL : wide_name_fault(name, length);
 }
 
 char *
@@ -63,10 +65,9 @@ name_require(Datum name, const char *what)
 	const char *fault = name_fault(string, (int) strlen(string));
 
 	if (fault != NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("invalid %s name \"%.*s\"", what,
-						pg_mbcliplen(string, (int) strlen(string), NAME_MAX_BYTES), string),
-				 errdetail("A name %s.", fault)));
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("invalid %s name \"%.*s\"", what,
+							   pg_mbcliplen(string, (int) strlen(string), NAME_MAX_BYTES), string),
+						errdetail("A name %s.", fault)));
 	return string;
 }

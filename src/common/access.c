@@ -38,10 +38,9 @@ parse_access(Datum name)
 		if (pg_strcasecmp(spelling, access_names[access]) == 0)
 			return (Access) access;
 	}
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("unrecognized access \"%s\"", spelling),
-			 errhint("Use \"requests\", \"read\", \"run\" or \"deploy\".")));
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("unrecognized access \"%s\"", spelling),
+					errhint("Use \"requests\", \"read\", \"run\" or \"deploy\".")));
 }
 
 static bool
@@ -74,7 +73,7 @@ is_granted(Access wanted)
 
 	while (!granted && scan_next(grants))
 		granted = access_includes(parse_access(grants->values[ACCESS_COLUMN_ACCESS]), wanted) &&
-			current_user_has_rights_of(DatumGetCString(grants->values[ACCESS_COLUMN_ROLE]));
+				  current_user_has_rights_of(DatumGetCString(grants->values[ACCESS_COLUMN_ROLE]));
 	scan_close(grants);
 	UnregisterSnapshot(snapshot);
 	return granted;
@@ -102,12 +101,10 @@ access_require(Access access)
 		return;
 
 	user = GetUserNameFromId(GetUserId(), false);
-	ereport(ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied for idem"),
-			 errdetail("Role \"%s\" lacks the \"%s\" access.", user, access_names[access]),
-			 errhint("An administrator can run SELECT idem.grant_access(%s, '%s').",
-					 quote_literal_cstr(user), access_names[access])));
+	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied for idem"),
+					errdetail("Role \"%s\" lacks the \"%s\" access.", user, access_names[access]),
+					errhint("An administrator can run SELECT idem.grant_access(%s, '%s').",
+							quote_literal_cstr(user), access_names[access])));
 }
 
 void
@@ -115,8 +112,7 @@ access_require_administrator(const char *action)
 {
 	if (!access_is_administrator())
 		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied to %s", action),
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("permission denied to %s", action),
 				 errdetail("Only members of the database's owner or the extension's owner may.")));
 }
 

@@ -27,9 +27,9 @@ has_signature(Oid function, const Signature *signature)
 	int count;
 
 	return get_func_signature(function, &arguments, &count) == signature->result &&
-		count == signature->count &&
-		memcmp(arguments, signature->arguments, count * sizeof(Oid)) == 0 &&
-		get_func_prokind(function) == PROKIND_FUNCTION && !get_func_retset(function);
+		   count == signature->count &&
+		   memcmp(arguments, signature->arguments, count * sizeof(Oid)) == 0 &&
+		   get_func_prokind(function) == PROKIND_FUNCTION && !get_func_retset(function);
 }
 
 static void
@@ -58,17 +58,15 @@ callback_name(Oid function, const Signature *signature)
 	Oid schema;
 
 	if (name == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_FUNCTION),
-				 errmsg("function with OID %u does not exist", function)));
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
+						errmsg("function with OID %u does not exist", function)));
 	require_signature(function, signature);
 
 	schema = get_func_namespace(function);
 	if (isAnyTempNamespace(schema))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("function \"%s\" is temporary", name),
-				 errdetail("Other connections must be able to call it.")));
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("function \"%s\" is temporary", name),
+						errdetail("Other connections must be able to call it.")));
 	return quote_qualified_identifier(get_namespace_name(schema), name);
 }
 
@@ -90,11 +88,10 @@ callback_call(const char *name, const Signature *signature, const NullableDatum 
 		constant->constisnull = arguments[i].isnull;
 		constants = lappend(constants, constant);
 	}
-	result = castNode(Const,
-					  evaluate_expr((Expr *) makeFuncExpr(function, signature->result, constants,
-														  InvalidOid, InvalidOid,
-														  COERCE_EXPLICIT_CALL),
-									signature->result, -1, InvalidOid));
+	result = castNode(
+		Const, evaluate_expr((Expr *) makeFuncExpr(function, signature->result, constants,
+												   InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
+							 signature->result, -1, InvalidOid));
 	return (NullableDatum){result->constvalue, result->constisnull};
 }
 
@@ -102,7 +99,7 @@ static bool
 ends_the_call(int sqlstate)
 {
 	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_OPERATOR_INTERVENTION ||
-		ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_TRANSACTION_ROLLBACK;
+		   ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_TRANSACTION_ROLLBACK;
 }
 
 static char *

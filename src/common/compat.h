@@ -16,8 +16,11 @@
 
 #if PG_VERSION_NUM >= 150000
 #define index_nulls_not_distinct(index) ((index)->indnullsnotdistinct)
+#define is_merge_statement(node) IsA(node, MergeStmt)
 #else
 #define index_nulls_not_distinct(index) false
+#define is_merge_statement(node) false
+#define parse_analyze_fixedparams parse_analyze
 
 struct SortSupportData;
 

@@ -15,9 +15,8 @@ identity_assume(Oid role, const char *search_path)
 	Identity previous;
 
 	GetUserIdAndSecContext(&previous.user, &previous.security_context);
-	SetUserIdAndSecContext(role,
-						   previous.security_context | SECURITY_LOCAL_USERID_CHANGE |
-							   SECURITY_RESTRICTED_OPERATION);
+	SetUserIdAndSecContext(role, previous.security_context | SECURITY_LOCAL_USERID_CHANGE |
+									 SECURITY_RESTRICTED_OPERATION);
 	previous.settings_level = NewGUCNestLevel();
 	identity_set("search_path", search_path);
 	return previous;

@@ -27,9 +27,8 @@ static Installation current;
 static void
 report_missing(const char *name)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("extension \"idem\" has lost its object \"%s\"", name)));
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("extension \"idem\" has lost its object \"%s\"", name)));
 }
 
 static FormData_pg_extension

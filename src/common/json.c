@@ -24,14 +24,14 @@ bool
 json_is_object(const JsonbValue *value)
 {
 	return value != NULL && value->type == jbvBinary &&
-		JsonContainerIsObject(value->val.binary.data);
+		   JsonContainerIsObject(value->val.binary.data);
 }
 
 bool
 json_is_array(const JsonbValue *value)
 {
 	return value != NULL && value->type == jbvBinary &&
-		JsonContainerIsArray(value->val.binary.data);
+		   JsonContainerIsArray(value->val.binary.data);
 }
 
 const char *

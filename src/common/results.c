@@ -17,9 +17,8 @@ results_begin(FunctionCallInfo fcinfo)
 
 	if (results == NULL || !IsA(results, ReturnSetInfo) ||
 		!(results->allowedModes & SFRM_Materialize))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("set-valued function called in context that cannot accept a set")));
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("set-valued function called in context that cannot accept a set")));
 
 	caller = MemoryContextSwitchTo(results->econtext->ecxt_per_query_memory);
 	if (get_call_result_type(fcinfo, NULL, &results->setDesc) != TYPEFUNC_COMPOSITE)

@@ -51,7 +51,7 @@ typedef struct Rows
 	bool *nulls;
 } Rows;
 
-#define RUN_STATEMENT(statement, ...) \
+#define RUN_STATEMENT(statement, ...)                                                              \
 	statement_run(statement, (Parameter[]){__VA_ARGS__}, lengthof(((Parameter[]){__VA_ARGS__})))
 
 extern Rows *statement_run(Statement *statement, const Parameter *parameters, int count);

@@ -146,6 +146,14 @@ scan_find(TableScan *scan, Datum key)
 	return scan_next(scan);
 }
 
+void
+scan_return_to(TableScan *scan, ItemPointer place)
+{
+	if (!table_tuple_fetch_row_version(scan->table, place, scan->snapshot, scan->slot))
+		elog(ERROR, "could not find a row of \"%s\" again", RelationGetRelationName(scan->table));
+	slot_getallattrs(scan->slot);
+}
+
 TableWriter *
 writer_open(const char *table)
 {

@@ -50,6 +50,9 @@ extern bool scan_next(TableScan *scan);
 /* Seeks to one key and moves to its first row, if there is one. */
 extern bool scan_find(TableScan *scan, Datum key);
 
+/* Moves back to a row that was found before, whose place was scan->slot->tts_tid. */
+extern void scan_return_to(TableScan *scan, ItemPointer place);
+
 typedef struct TableWriter TableWriter;
 
 /* Rows are buffered, and show to later commands after writer_close(). */

@@ -1,0 +1,160 @@
+/*
+ * The SQL functions that change the job graph, and the order of their stages.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "catalog/names.h"
+#include "common/access.h"
+#include "common/errors.h"
+#include "deploy/parse.h"
+
+static bool
+flag_argument(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	return DatumGetBool(require_argument(fcinfo, position, name));
+}
+
+static List *
+list_argument(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	ArrayType *array = DatumGetArrayTypeP(require_argument(fcinfo, position, name));
+	List *items = NIL;
+	Datum *values;
+	int count;
+
+	if (array_contains_nulls(array))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"%s\" must not hold a null", name)));
+	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_INT, &values, NULL, &count);
+	for (int i = 0; i < count; i++)
+		items = lappend(items, DatumGetPointer(values[i]));
+	return items;
+}
+
+static Set *
+namespaces_argument(FunctionCallInfo fcinfo, int position)
+{
+	Set *namespaces;
+
+	if (PG_ARGISNULL(position))
+		return NULL;
+	namespaces = set_of_names(list_argument(fcinfo, position, "namespaces"));
+	foreach_in_set(namespace, namespaces)(void)
+		name_require(PointerGetDatum(namespace.item), "namespace");
+	return namespaces;
+}
+
+static Deploy *
+begin_call(FunctionCallInfo fcinfo, Options options)
+{
+	access_require(ACCESS_DEPLOY);
+	options.project = name_require(require_argument(fcinfo, 0, "project"), "project");
+	return deploy_begin(options);
+}
+
+/* Everything after the proposals. */
+static Datum
+finish_call(FunctionCallInfo fcinfo, Deploy *deploy)
+{
+	Rejections rejections;
+	bool makes_revision;
+
+	run_plugins(deploy);
+	admit(deploy);
+	find_affected(deploy);
+	resolve_affected(deploy);
+	collect_changes(deploy);
+	refuse_if_required(deploy);
+
+	rejections = compare_rejections(deploy);
+	makes_revision = deploy->changed_jobs != NIL || deploy->changed_resources != NIL ||
+					 rejections.changed || deploy->project_is_new;
+	if (makes_revision && !deploy->options.dry_run)
+	{
+		write_catalog(deploy);
+		if (rejections.changed)
+			write_rejections(deploy, &rejections);
+		write_history(deploy, rejections.added);
+	}
+	return_changes(deploy, fcinfo, makes_revision);
+	deploy_end(deploy);
+	return (Datum) 0;
+}
+
+static void
+enter_project(Deploy *deploy)
+{
+	deploy_take_turn(deploy);
+	project_authorize(deploy);
+}
+
+PG_FUNCTION_INFO_V1(idem_deploy);
+Datum
+idem_deploy(PG_FUNCTION_ARGS)
+{
+	Options options = {.command = COMMAND_DEPLOY,
+					   .namespaces = namespaces_argument(fcinfo, 2),
+					   .prune = flag_argument(fcinfo, 3, "prune"),
+					   .clean = flag_argument(fcinfo, 4, "clean"),
+					   .dry_run = flag_argument(fcinfo, 5, "dry_run"),
+					   .all_or_nothing = flag_argument(fcinfo, 6, "all_or_nothing"),
+					   .require_resources = flag_argument(fcinfo, 7, "require_resources")};
+	Deploy *deploy = begin_call(fcinfo, options);
+	Document document =
+		parse_document(deploy, DatumGetJsonbP(require_argument(fcinfo, 1, "document")));
+
+	enter_project(deploy);
+	propose_document(deploy, &document);
+	return finish_call(fcinfo, deploy);
+}
+
+PG_FUNCTION_INFO_V1(idem_refresh);
+Datum
+idem_refresh(PG_FUNCTION_ARGS)
+{
+	Options options = {.command = COMMAND_REFRESH,
+					   .namespaces = namespaces_argument(fcinfo, 1),
+					   .dry_run = flag_argument(fcinfo, 3, "dry_run")};
+	Set *names = PG_ARGISNULL(2) ? NULL : set_of_names(list_argument(fcinfo, 2, "names"));
+	Deploy *deploy = begin_call(fcinfo, options);
+
+	enter_project(deploy);
+	propose_refresh(deploy, names);
+	return finish_call(fcinfo, deploy);
+}
+
+static Deploy *
+begin_delete(FunctionCallInfo fcinfo)
+{
+	Options options = {.command = COMMAND_DELETE,
+					   .force = flag_argument(fcinfo, 2, "force"),
+					   .dry_run = flag_argument(fcinfo, 3, "dry_run")};
+	Deploy *deploy = begin_call(fcinfo, options);
+
+	enter_project(deploy);
+	return deploy;
+}
+
+PG_FUNCTION_INFO_V1(idem_delete_jobs);
+Datum
+idem_delete_jobs(PG_FUNCTION_ARGS)
+{
+	List *names = list_argument(fcinfo, 1, "names");
+	Deploy *deploy = begin_delete(fcinfo);
+
+	propose_job_deletions(deploy, set_of_names(names));
+	return finish_call(fcinfo, deploy);
+}
+
+PG_FUNCTION_INFO_V1(idem_delete_resources);
+Datum
+idem_delete_resources(PG_FUNCTION_ARGS)
+{
+	List *urns = list_argument(fcinfo, 1, "urns");
+	Deploy *deploy = begin_delete(fcinfo);
+
+	propose_resource_deletions(deploy, set_of_urns(urns, deploy->urn_type));
+	return finish_call(fcinfo, deploy);
+}

@@ -1,0 +1,74 @@
+/*
+ * Builds, compares and stores sets of job ids.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "deploy/ids.h"
+
+IdSet
+ids_from_list(List *ids)
+{
+	IdSet set = {0};
+	ListCell *cell;
+
+	if (ids == NIL)
+		return set;
+	list_sort(ids, list_int_cmp);
+	set.ids = palloc(list_length(ids) * sizeof(int32));
+	foreach (cell, ids)
+	{
+		if (set.count == 0 || set.ids[set.count - 1] != lfirst_int(cell))
+			set.ids[set.count++] = lfirst_int(cell);
+	}
+	list_free(ids);
+	return set;
+}
+
+IdSet
+ids_from_column(Datum column)
+{
+	Set *array = set_from_column(column);
+	IdSet set = {.count = set_size(array)};
+
+	if (set.count > 0)
+		set.ids = memcpy(palloc(set.count * sizeof(int32)), ARR_DATA_PTR(array),
+						 set.count * sizeof(int32));
+	if (PointerGetDatum(array) != column)
+		pfree(array);
+	return set;
+}
+
+Datum
+ids_to_column(IdSet set)
+{
+	Datum *values = palloc(set.count * sizeof(Datum));
+
+	for (int i = 0; i < set.count; i++)
+		values[i] = Int32GetDatum(set.ids[i]);
+	return PointerGetDatum(
+		construct_array(values, set.count, INT4OID, sizeof(int32), true, TYPALIGN_INT));
+}
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	int32 left = *(const int32 *) a;
+	int32 right = *(const int32 *) b;
+
+	return (left > right) - (left < right);
+}
+
+bool
+ids_contain(IdSet set, int32 id)
+{
+	return set.count > 0 && bsearch(&id, set.ids, set.count, sizeof(int32), compare_ids) != NULL;
+}
+
+bool
+ids_equal(IdSet a, IdSet b)
+{
+	return a.count == b.count &&
+		   (a.count == 0 || memcmp(a.ids, b.ids, a.count * sizeof(int32)) == 0);
+}

@@ -1,0 +1,17 @@
+/*
+ * Sets of job ids.
+ */
+#ifndef IDEM_IDS_H
+#define IDEM_IDS_H
+
+#include "deploy/deploy.h"
+
+/* Consumes a list of integers, in any order and with any duplicates. */
+extern IdSet ids_from_list(List *ids);
+
+extern IdSet ids_from_column(Datum column);
+extern Datum ids_to_column(IdSet set);
+extern bool ids_contain(IdSet set, int32 id);
+extern bool ids_equal(IdSet a, IdSet b);
+
+#endif

@@ -1,0 +1,268 @@
+/*
+ * Keeps the stored graph free of cycles.
+ *
+ * Among the edges that all jobs want, each that lies on a cycle and is not
+ * stored yet is withheld.  What is left on those cycles is stored edges, which
+ * had none.  Every such cycle holds a new edge, so it lies upstream of a job
+ * that wants one, and only that part of the graph is looked at.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+
+#include "catalog/tables.h"
+#include "deploy/cycles.h"
+#include "deploy/ids.h"
+#include "deploy/overlay.h"
+
+/* Past this many jobs, reading all of idem.node is likely to be quicker than looking each up. */
+#define MAX_SINGLE_LOOKUPS 1000
+
+#define NO_NODE (-1)
+
+typedef struct NodeSlot
+{
+	int32 id;
+	int32 node;
+	IdSet upstreams; /* as stored, once all are loaded */
+	char status;
+} NodeSlot;
+
+#define SH_PREFIX nodes
+#define SH_ELEMENT_TYPE NodeSlot
+#define SH_KEY_TYPE int32
+#define SH_KEY id
+#define SH_HASH_KEY(table, key) murmurhash32(key)
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+typedef struct JobGraph
+{
+	Deploy *deploy;
+	nodes_hash *slots;
+	List *ids; /* by node */
+	int lookups;
+	bool only_new_jobs;
+	Cycles cycles;
+} JobGraph;
+
+static NodeSlot *
+slot_of(JobGraph *graph, int32 id)
+{
+	bool found;
+	NodeSlot *slot = nodes_insert(graph->slots, id, &found);
+
+	if (!found)
+	{
+		slot->node = NO_NODE;
+		slot->upstreams = (IdSet){0};
+	}
+	return slot;
+}
+
+static int32
+node_of(JobGraph *graph, int32 id)
+{
+	NodeSlot *slot = slot_of(graph, id);
+
+	if (slot->node == NO_NODE)
+	{
+		slot->node = list_length(graph->ids);
+		graph->ids = lappend_int(graph->ids, id);
+	}
+	return slot->node;
+}
+
+static void
+load_all_upstreams(JobGraph *graph)
+{
+	TableScan *scan = scan_open("node", NULL, graph->deploy->snapshot);
+
+	while (scan_next(scan))
+		slot_of(graph, DatumGetInt32(scan->values[NODE_JOB]))->upstreams =
+			ids_from_column(scan->values[NODE_UPSTREAMS]);
+	scan_close(scan);
+}
+
+static IdSet
+wanted_upstreams(JobGraph *graph, int32 id)
+{
+	Job *job = job_if_touched(graph->deploy, id);
+	TableScan *scan;
+
+	if (graph->only_new_jobs && (job == NULL || job->is_stored))
+		return (IdSet){0};
+	if (job != NULL && job->links != NULL)
+		return job->links->upstreams;
+
+	if (++graph->lookups == MAX_SINGLE_LOOKUPS)
+		load_all_upstreams(graph);
+	if (graph->lookups >= MAX_SINGLE_LOOKUPS)
+		return slot_of(graph, id)->upstreams;
+	scan = overlay_scan(graph->deploy, LOOKUP_NODE);
+	return scan_find(scan, Int32GetDatum(id)) ? ids_from_column(scan->values[NODE_UPSTREAMS])
+											  : (IdSet){0};
+}
+
+static bool
+is_new_edge(Deploy *deploy, Job *job, int32 upstream)
+{
+	const Links *stored = job_stored_links(deploy, job);
+
+	return stored == NULL || !ids_contain(stored->upstreams, upstream);
+}
+
+static bool
+wants_new_edge(Deploy *deploy, Job *job)
+{
+	for (int i = 0; i < job->links->upstreams.count; i++)
+	{
+		if (is_new_edge(deploy, job, job->links->upstreams.ids[i]))
+			return true;
+	}
+	return false;
+}
+
+static bool
+wanted_edges_may_differ(Deploy *deploy)
+{
+	ListCell *cell;
+
+	foreach (cell, deploy->jobs)
+	{
+		Job *job = lfirst(cell);
+
+		if (job->is_stored && !job_remains(job))
+			return true;
+	}
+	foreach (cell, deploy->affected)
+	{
+		Job *job = lfirst(cell);
+		const Links *stored = job_stored_links(deploy, job);
+
+		if (stored == NULL || stored->withholds_edges ||
+			!ids_equal(stored->upstreams, job->links->upstreams))
+			return true;
+	}
+	return false;
+}
+
+/* The tables do not hold withheld edges, so their jobs are resolved again to learn them. */
+static void
+reconsider_withheld_edges(Deploy *deploy)
+{
+	TableScan *scan = scan_open("unresolved", NULL, deploy->snapshot);
+
+	while (scan_next(scan))
+	{
+		Job *job;
+
+		if (!DatumGetBool(scan->values[UNRESOLVED_WITHHOLDS_EDGES]))
+			continue;
+		job = job_by_id(deploy, DatumGetInt32(scan->values[UNRESOLVED_JOB]));
+		if (job->links == NULL && job_remains(job))
+		{
+			mark_affected(deploy, job);
+			resolve_job(deploy, job);
+		}
+	}
+	scan_close(scan);
+}
+
+/* Returns the jobs that want new edges, which are also the graph's first nodes. */
+static List *
+build_graph(JobGraph *graph)
+{
+	List *seekers = NIL;
+	ListCell *cell;
+
+	/* Unless a stored job gains an edge, none leads from the stored jobs back to the new ones. */
+	graph->only_new_jobs = true;
+	foreach (cell, graph->deploy->affected)
+	{
+		Job *job = lfirst(cell);
+
+		if (!wants_new_edge(graph->deploy, job))
+			continue;
+		seekers = lappend(seekers, job);
+		(void) node_of(graph, job->id);
+		graph->only_new_jobs &= !job->is_stored;
+	}
+	for (int32 node = 0; node < list_length(graph->ids); node++)
+	{
+		IdSet upstreams = wanted_upstreams(graph, list_nth_int(graph->ids, node));
+
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i < upstreams.count; i++)
+			cycles_add_edge(&graph->cycles, node, node_of(graph, upstreams.ids[i]));
+	}
+	return seekers;
+}
+
+static const char *
+job_name(int32 node, void *argument)
+{
+	JobGraph *graph = argument;
+
+	return job_by_id(graph->deploy, list_nth_int(graph->ids, node))->name;
+}
+
+static void
+keep_only_among(IdSet *set, IdSet allowed)
+{
+	int kept = 0;
+
+	for (int i = 0; i < set->count; i++)
+	{
+		if (ids_contain(allowed, set->ids[i]))
+			set->ids[kept++] = set->ids[i];
+	}
+	set->count = kept;
+}
+
+static void
+withhold_edges(JobGraph *graph, int32 node, Job *job)
+{
+	const int32 *targets = graph->cycles.graph->targets + graph->cycles.graph->first[node];
+	Links *links = job->links;
+	int kept = 0;
+
+	for (int i = 0; i < links->upstreams.count; i++)
+	{
+		int32 upstream = links->upstreams.ids[i];
+
+		if (!edge_is_on_cycle(&graph->cycles, node, targets[i]) ||
+			!is_new_edge(graph->deploy, job, upstream))
+			links->upstreams.ids[kept++] = upstream;
+		else if (links->cycle == NULL)
+			links->cycle = cycle_describe(&graph->cycles, node, targets[i],
+										  cycle_max_names(graph->deploy, job), job_name, graph);
+	}
+	links->upstreams.count = kept;
+	links->withholds_edges = links->cycle != NULL;
+	keep_only_among(&links->static_upstreams, links->upstreams);
+}
+
+void
+withhold_cycles(Deploy *deploy)
+{
+	JobGraph graph = {.deploy = deploy};
+	List *seekers;
+	ListCell *cell;
+
+	if (!wanted_edges_may_differ(deploy))
+		return;
+	reconsider_withheld_edges(deploy);
+
+	graph.slots = nodes_create(CurrentMemoryContext, list_length(deploy->affected), NULL);
+	seekers = build_graph(&graph);
+	if (seekers == NIL)
+		return;
+	cycles_find(&graph.cycles, list_length(graph.ids));
+	foreach (cell, seekers)
+		withhold_edges(&graph, foreach_current_index(cell), lfirst(cell));
+}

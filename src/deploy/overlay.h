@@ -1,0 +1,82 @@
+/*
+ * The catalog as a deploy sees it.  "Stored" is what the snapshot holds, and
+ * "final" what would hold if no further proposal were refused.  Whatever these
+ * functions load lasts as long as the deploy.
+ */
+#ifndef IDEM_OVERLAY_H
+#define IDEM_OVERLAY_H
+
+#include "deploy/deploy.h"
+
+typedef enum Lookup
+{
+	LOOKUP_JOB_BY_ID,
+	LOOKUP_JOB_BY_NAME,
+	LOOKUP_NODE,
+	LOOKUP_UNRESOLVED,
+	LOOKUP_RESOURCE_BY_ID,
+	LOOKUP_RESOURCE_BY_URN,
+	LOOKUP_RESOURCE_BY_PROJECT,
+	LOOKUP_WRITER,
+	LOOKUP_READER,
+	LOOKUP_VIEW_SOURCE,
+	LOOKUP_DEPENDENT,
+	LOOKUP_COUNT
+} Lookup;
+
+extern void overlay_open(Deploy *deploy);
+extern void overlay_close(Deploy *deploy);
+
+/* One scan of each kind is kept open, and any function here may move it. */
+extern TableScan *overlay_scan(Deploy *deploy, Lookup lookup);
+
+/* The ids that a table such as idem.reader lists under a key. */
+extern List *stored_link_owners(Deploy *deploy, Lookup lookup, const struct varlena *key);
+
+/* Never NULL, though the job may not exist. */
+extern Job *job_by_name(Deploy *deploy, const char *name);
+
+/* The job must exist. */
+extern Job *job_by_id(Deploy *deploy, int32 id);
+
+/* NULL unless the deploy has touched the job already. */
+extern Job *job_if_touched(Deploy *deploy, int32 id);
+
+extern Job *job_from_row(Deploy *deploy, const TableScan *row);
+extern void job_assign_id(Deploy *deploy, Job *job);
+
+/* The name without the project. */
+extern const char *job_short_name(const Job *job);
+
+/* Valid until the next lookup, and allocated in the current memory context. */
+extern JobEntry job_peek(Deploy *deploy, Job *job);
+
+/* These give NULL where the job does not exist. */
+extern const JobEntry *job_stored(Deploy *deploy, Job *job);
+extern const JobEntry *job_final(Deploy *deploy, Job *job);
+extern const Links *job_stored_links(Deploy *deploy, Job *job);
+
+extern bool job_remains(const Job *job);
+extern bool stored_job_is_replaced(Deploy *deploy, int32 id);
+
+/* Fills in only what idem.unresolved holds. */
+extern void load_stored_trouble(Deploy *deploy, int32 id, Links *links);
+
+extern Resource *resource_by_urn(Deploy *deploy, const Urn *urn);
+extern Resource *resource_by_id(Deploy *deploy, int32 id);
+extern Resource *resource_from_row(Deploy *deploy, const TableScan *row);
+extern void resource_assign_id(Deploy *deploy, Resource *resource);
+
+/* Loads the stored entry, and makes the struct even if there is none. */
+extern Declared *resource_declared(Deploy *deploy, Resource *resource);
+
+/* NULL where the URN is not deployed as a resource. */
+extern const ResourceEntry *resource_final(Deploy *deploy, Resource *resource);
+
+extern bool resource_is_view(Deploy *deploy, Resource *resource);
+
+/* NO_ID where there is none.  The final writer is settled only by admit(). */
+extern int32 resource_stored_writer(Deploy *deploy, Resource *resource);
+extern int32 resource_final_writer(Deploy *deploy, Resource *resource);
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * Refuses the proposed views that would come to read themselves.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "deploy/cycles.h"
+#include "deploy/overlay.h"
+#include "deploy/phrases.h"
+
+typedef struct ViewGraph
+{
+	Deploy *deploy;
+	List *views; /* by node */
+	Cycles cycles;
+} ViewGraph;
+
+static int32
+node_of(ViewGraph *graph, Resource *view)
+{
+	if (view->visit != graph->deploy->visit)
+	{
+		view->visit = graph->deploy->visit;
+		view->declared->node = list_length(graph->views);
+		graph->views = lappend(graph->views, view);
+	}
+	return view->declared->node;
+}
+
+static void
+add_views_read_by(ViewGraph *graph, int32 node)
+{
+	CHECK_FOR_INTERRUPTS();
+	foreach_in_set(urn, resource_final(graph->deploy, list_nth(graph->views, node))->sources)
+	{
+		Resource *source = resource_by_urn(graph->deploy, urn.item);
+
+		if (resource_is_view(graph->deploy, source))
+			cycles_add_edge(&graph->cycles, node, node_of(graph, source));
+	}
+}
+
+static const char *
+view_name(int32 node, void *views)
+{
+	return urn_to_string(((Resource *) list_nth(views, node))->urn);
+}
+
+static char *
+describe_cycle_through(ViewGraph *graph, int32 node)
+{
+	const Graph *edges = graph->cycles.graph;
+
+	for (int32 edge = edges->first[node]; edge < edges->first[node + 1]; edge++)
+	{
+		if (edge_is_on_cycle(&graph->cycles, node, edges->targets[edge]))
+			return cycle_describe(&graph->cycles, node, edges->targets[edge], DETAIL_MAX_NAMES,
+								  view_name, graph->views);
+	}
+	return NULL;
+}
+
+/* Gives them their verdict, and returns them. */
+List *
+judge_view_cycles(Deploy *deploy, List *changed_views)
+{
+	ViewGraph graph = {.deploy = deploy};
+	List *refused = NIL;
+	ListCell *cell;
+
+	deploy->visit++;
+	foreach (cell, changed_views)
+	{
+		if (resource_is_view(deploy, lfirst(cell)))
+			(void) node_of(&graph, lfirst(cell));
+	}
+	for (int32 node = 0; node < list_length(graph.views); node++)
+		add_views_read_by(&graph, node);
+	if (graph.cycles.edge_count == 0)
+		return NIL;
+
+	cycles_find(&graph.cycles, list_length(graph.views));
+	foreach (cell, graph.views)
+	{
+		Declared *view = ((Resource *) lfirst(cell))->declared;
+		char *cycle =
+			takes_effect(&view->proposal) ? describe_cycle_through(&graph, view->node) : NULL;
+
+		if (cycle != NULL)
+		{
+			view->proposal.verdict = (Trouble){PROBLEM_CYCLE, cycle};
+			refused = lappend(refused, lfirst(cell));
+		}
+	}
+	return refused;
+}

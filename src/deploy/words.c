@@ -1,0 +1,53 @@
+/*
+ * The words for kinds, actions and problems, as results show and tables store them.
+ */
+#include "postgres.h"
+
+#include "deploy/deploy.h"
+
+static const char *const problem_names[] = {
+	[PROBLEM_NONE] = NULL,
+	[PROBLEM_INVALID] = "invalid",
+	[PROBLEM_DUPLICATE_DESTINATION] = "duplicate_destination",
+	[PROBLEM_MISSING_RESOURCE] = "missing_resource",
+	[PROBLEM_HAS_DEPENDENTS] = "has_dependents",
+	[PROBLEM_UNKNOWN_DEPENDENCY] = "unknown_dependency",
+	[PROBLEM_CYCLE] = "cycle",
+	[PROBLEM_PLUGIN_FAILED] = "plugin_failed",
+};
+
+const char *
+kind_name(Kind kind)
+{
+	return kind == KIND_JOB ? "job" : "resource";
+}
+
+const char *
+action_name(Action action)
+{
+	static const char *const names[] = {
+		[ACTION_CREATED] = "created",	  [ACTION_MODIFIED] = "modified",
+		[ACTION_UNCHANGED] = "unchanged", [ACTION_DELETED] = "deleted",
+		[ACTION_RELINKED] = "relinked",	  [ACTION_REJECTED] = "rejected",
+	};
+
+	return names[action];
+}
+
+const char *
+problem_name(Problem problem)
+{
+	return problem_names[problem];
+}
+
+Problem
+problem_from_name(const char *name)
+{
+	for (int problem = PROBLEM_INVALID; problem < (int) lengthof(problem_names); problem++)
+	{
+		if (strcmp(name, problem_names[problem]) == 0)
+			return (Problem) problem;
+	}
+	ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("idem's tables hold the unknown problem \"%s\"", name)));
+}
