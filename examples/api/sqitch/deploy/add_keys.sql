@@ -1,0 +1,3 @@
+BEGIN;
+\ir ../../add_keys.sql
+COMMIT;

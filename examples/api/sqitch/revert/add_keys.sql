@@ -1,0 +1,3 @@
+BEGIN;
+\ir ../../remove_keys.sql
+COMMIT;
