@@ -7,7 +7,7 @@
 
 #include "catalog/revision.h"
 #include "common/compat.h"
-#include "graph/graph.h"
+#include "graph/walk.h"
 
 #define NO_NODE (-1)
 
@@ -29,7 +29,7 @@ typedef struct JobGraph
 	const char **problems; /* NULL while no job has one */
 
 	/* The rest is for the functions that find jobs and walk the graph. */
-	struct node_by_id_hash *node_by_id;
+	struct job_id_hash *node_by_id;
 	struct BareNames *bare_names;
 	struct JobLabels *labels;
 	int32 *walk_positions;
@@ -44,11 +44,21 @@ typedef struct JobGraph
  */
 extern JobGraph *job_graph(Snapshot snapshot);
 
+/* Call this before job_problem(), with the snapshot that the graph came from. */
+extern void job_graph_read_problems(JobGraph *graph, Snapshot snapshot);
+
 /* The node of a job id that idem's tables refer to; an error if there is none. */
 extern int32 job_graph_node(const JobGraph *graph, int32 job_id);
 
 /* Raises XX001 for rows that no deploy would have left. */
 extern void job_graph_corrupt(const char *detail);
+
+/* Ends the graph's previous walk. */
+static inline Walk
+job_walk(const JobGraph *graph)
+{
+	return walk_begin(graph->walk_positions);
+}
 
 static inline const char *
 job_name(const JobGraph *graph, int32 node)

@@ -15,9 +15,8 @@ edge_list_add(EdgeList *list, int32 from, int32 to)
 		Size size;
 
 		if (list->count == GRAPH_MAX_EDGES)
-			ereport(ERROR,
-					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					 errmsg("graph has more than %d edges", GRAPH_MAX_EDGES)));
+			ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+							errmsg("graph has more than %d edges", GRAPH_MAX_EDGES)));
 		list->capacity = Min(Max(2 * list->capacity, 64), GRAPH_MAX_EDGES);
 		size = list->capacity * sizeof(Edge);
 		list->edges = list->edges != NULL ? repalloc(list->edges, size) : palloc(size);
@@ -29,9 +28,8 @@ void
 graph_check_node_count(int32 node_count)
 {
 	if (node_count > GRAPH_MAX_NODES)
-		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("graph has more than %d nodes", GRAPH_MAX_NODES)));
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("graph has more than %d nodes", GRAPH_MAX_NODES)));
 }
 
 static Graph *

@@ -47,4 +47,10 @@ extern int32 *graph_components(const Graph *graph);
 /* For each node the length of the longest path to it, or NULL if the graph has a cycle. */
 extern int32 *graph_levels(const Graph *graph);
 
+/*
+ * The nodes along one cycle, or NULL.  It is a shortest one through the lowest
+ * node that lies on any, and that node comes first.
+ */
+extern int32 *graph_cycle(const Graph *graph, int32 *length);
+
 #endif

@@ -23,4 +23,7 @@ typedef struct Selection
  */
 extern Selection *select_jobs(Snapshot snapshot, const char *selector, const char *exclude);
 
+/* Puts any set of the graph's nodes in that order. */
+extern Selection *selection_of(JobGraph *graph, Snapshot snapshot, Bitmapset *members);
+
 #endif

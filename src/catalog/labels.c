@@ -1,0 +1,125 @@
+/*
+ * The parts of the cache that only some calls need: namespaces, tags and
+ * problems.  Each is attached to the graph only once it is complete.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "catalog/labels.h"
+#include "catalog/rows.h"
+
+static int32
+number_label(Dictionary *labels, Datum value)
+{
+	text *label = DatumGetTextPP(value);
+
+	return dictionary_add(labels, VARDATA_ANY(label), VARSIZE_ANY_EXHDR(label));
+}
+
+static void
+read_labels(JobLabels *labels, const JobGraph *graph, Snapshot snapshot, EdgeList *namespaces,
+			EdgeList *tags)
+{
+	TableScan *scan = scan_open("job", NULL, snapshot);
+
+	while (scan_next(scan))
+	{
+		int32 node = job_graph_node(graph, DatumGetInt32(scan->values[JOB_ID]));
+		StoredList list = stored_list(scan->values[JOB_TAGS]);
+
+		labels->namespace_of[node] =
+			number_label(labels->namespaces.labels, scan->values[JOB_NAMESPACE]);
+		edge_list_add(namespaces, labels->namespace_of[node], node);
+		for (int i = 0; i < list.count; i++)
+			edge_list_add(tags, number_label(labels->tags.labels, list.items[i]), node);
+		stored_list_free(list);
+	}
+	scan_close(scan);
+	if (namespaces->count != graph->job_count)
+		job_graph_corrupt(psprintf("The graph has %d jobs, but only %d are described.",
+								   graph->job_count, namespaces->count));
+}
+
+static JobLabels *
+load_labels(const JobGraph *graph, Snapshot snapshot)
+{
+	MemoryContext kept = CurrentMemoryContext;
+	MemoryContext scratch = AllocSetContextCreate(kept, "idem loading", ALLOCSET_DEFAULT_SIZES);
+	JobLabels *labels = palloc(sizeof(JobLabels));
+	EdgeList namespaces = {0};
+	EdgeList tags = {0};
+
+	labels->namespaces.labels = dictionary_create();
+	labels->tags.labels = dictionary_create();
+	labels->namespace_of = palloc(graph->job_count * sizeof(int32));
+	MemoryContextSwitchTo(scratch);
+	read_labels(labels, graph, snapshot, &namespaces, &tags);
+	MemoryContextSwitchTo(kept);
+	labels->namespaces.jobs =
+		graph_from_edges(labels->namespaces.labels->count, namespaces.edges, namespaces.count);
+	labels->tags.jobs = graph_from_edges(labels->tags.labels->count, tags.edges, tags.count);
+	MemoryContextDelete(scratch);
+	return labels;
+}
+
+static MemoryContext
+enter_new_part(void)
+{
+	return MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "idem job labels", ALLOCSET_DEFAULT_SIZES));
+}
+
+const JobLabels *
+job_labels(JobGraph *graph, Snapshot snapshot)
+{
+	if (graph->labels == NULL)
+	{
+		MemoryContext caller = enter_new_part();
+
+		graph->labels = load_labels(graph, snapshot);
+		MemoryContextSetParent(MemoryContextSwitchTo(caller), graph->context);
+	}
+	return graph->labels;
+}
+
+/* The scan is at its first row. */
+static const char **
+load_problems(const JobGraph *graph, TableScan *scan)
+{
+	const char **problems = palloc0(graph->job_count * sizeof(char *));
+	Dictionary *codes = dictionary_create();
+
+	do
+	{
+		int32 node = job_graph_node(graph, DatumGetInt32(scan->values[UNRESOLVED_JOB]));
+		int32 code = number_label(codes, scan->values[UNRESOLVED_PROBLEM]);
+
+		problems[node] = VARDATA(codes->words[code]);
+	} while (scan_next(scan));
+	return problems;
+}
+
+/*
+ * Finding none is not remembered, since a restore may not have come to this
+ * table yet.  Looking again goes through the index, which learns to skip dead rows.
+ */
+void
+job_graph_read_problems(JobGraph *graph, Snapshot snapshot)
+{
+	TableScan *scan;
+
+	if (graph->problems != NULL)
+		return;
+	scan = scan_open("unresolved", "unresolved_pkey", snapshot);
+	scan_seek_last(scan);
+	if (scan_next(scan))
+	{
+		MemoryContext caller = enter_new_part();
+
+		graph->problems = load_problems(graph, scan);
+		MemoryContextSetParent(MemoryContextSwitchTo(caller), graph->context);
+	}
+	scan_close(scan);
+}

@@ -1,0 +1,120 @@
+/*
+ * idem.draw(): the selected jobs, grouped by namespace, and the edges among them.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "catalog/labels.h"
+#include "catalog/rows.h"
+#include "common/errors.h"
+#include "query/arguments.h"
+#include "query/notation.h"
+
+typedef struct Drawing
+{
+	const Selection *plan;
+	const Notation *notation;
+	Walk numbers; /* the depth of each job's visit is its number: its place in the plan */
+	StringInfo out;
+} Drawing;
+
+static void
+draw_group(const Drawing *drawing, const Graph *groups, int32 group)
+{
+	const JobGraph *graph = drawing->plan->graph;
+
+	for (int32 i = groups->first[group]; i < groups->first[group + 1]; i++)
+	{
+		int32 node = drawing->plan->nodes[groups->targets[i]];
+
+		CHECK_FOR_INTERRUPTS();
+		drawing->notation->add_job(drawing->out, groups->targets[i], job_name(graph, node),
+								   job_problem(graph, node));
+	}
+	appendStringInfoString(drawing->out, drawing->notation->group_closing);
+}
+
+/* Namespaces come in the order of their first jobs. */
+static void
+draw_jobs(const Drawing *drawing)
+{
+	const Selection *plan = drawing->plan;
+	const JobLabels *labels = job_labels(plan->graph, plan->snapshot);
+	Dictionary *namespaces = dictionary_create();
+	EdgeList members = {0};
+	Graph *groups;
+
+	for (int32 i = 0; i < plan->count; i++)
+	{
+		text *name = labels->namespaces.labels->words[labels->namespace_of[plan->nodes[i]]];
+
+		edge_list_add(&members, dictionary_add(namespaces, VARDATA(name), VARSIZE_ANY_EXHDR(name)),
+					  i);
+	}
+	groups = graph_from_edges(namespaces->count, members.edges, members.count);
+	for (int32 group = 0; group < namespaces->count; group++)
+	{
+		drawing->notation->open_group(drawing->out, group, VARDATA(namespaces->words[group]));
+		draw_group(drawing, groups, group);
+	}
+}
+
+static Bitmapset *
+static_upstreams(TableScan *nodes, const JobGraph *graph, int32 node)
+{
+	StoredList ids = stored_list(job_row(nodes, graph, node)[NODE_STATIC_UPSTREAMS]);
+	Bitmapset *upstreams = NULL;
+
+	for (int i = 0; i < ids.count; i++)
+		upstreams = bms_add_member(upstreams, job_graph_node(graph, DatumGetInt32(ids.items[i])));
+	stored_list_free(ids);
+	return upstreams;
+}
+
+static void
+draw_edges_into(const Drawing *drawing, TableScan *nodes, int32 number)
+{
+	const JobGraph *graph = drawing->plan->graph;
+	int32 node = drawing->plan->nodes[number];
+	Bitmapset *statics = static_upstreams(nodes, graph, node);
+
+	for (int32 i = graph->upstream->first[node]; i < graph->upstream->first[node + 1]; i++)
+	{
+		const Visit *upstream = walk_find(&drawing->numbers, graph->upstream->targets[i]);
+
+		if (upstream != NULL)
+			drawing->notation->add_edge(drawing->out, upstream->depth, number,
+										bms_is_member(upstream->node, statics));
+	}
+	bms_free(statics);
+}
+
+static text *
+draw(const Selection *plan, const Notation *notation)
+{
+	Drawing drawing = {plan, notation, job_walk(plan->graph), makeStringInfo()};
+	TableScan *nodes = scan_open("node", "node_pkey", plan->snapshot);
+
+	for (int32 number = 0; number < plan->count; number++)
+		walk_add(&drawing.numbers, plan->nodes[number], number);
+
+	appendStringInfoString(drawing.out, notation->opening);
+	draw_jobs(&drawing);
+	for (int32 number = 0; number < plan->count; number++)
+		draw_edges_into(&drawing, nodes, number);
+	appendStringInfoString(drawing.out, notation->closing);
+	scan_close(nodes);
+	return cstring_to_text_with_len(drawing.out->data, drawing.out->len);
+}
+
+PG_FUNCTION_INFO_V1(idem_draw);
+Datum
+idem_draw(PG_FUNCTION_ARGS)
+{
+	const Notation *notation =
+		notation_find(TextDatumGetCString(require_argument(fcinfo, 2, "format")));
+
+	PG_RETURN_TEXT_P(draw(readable_selection(fcinfo, true), notation));
+}

@@ -1,0 +1,156 @@
+/*
+ * Takes a query's rows straight from the executor, so that none is stored, and
+ * numbers their values by what they are when cast to text.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "parser/parse_coerce.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "common/compat.h"
+#include "query/edge_query.h"
+
+#define COLUMNS 2
+#define NO_VALUE (-1)
+#define QUERY_HINT "Give one SELECT whose rows are (upstream, downstream)."
+
+typedef struct TextCast
+{
+	CoercionPathType path;
+	FmgrInfo function;
+} TextCast;
+
+typedef struct EdgeReceiver
+{
+	DestReceiver methods;
+	TextCast casts[COLUMNS];
+	NamedEdges edges;
+	MemoryContext row_context;
+} EdgeReceiver;
+
+static void
+prepare_cast(TextCast *cast, Oid type)
+{
+	Oid function;
+	bool is_varlena;
+
+	cast->path = find_coercion_pathway(TEXTOID, type, COERCION_EXPLICIT, &function);
+	if (cast->path == COERCION_PATH_RELABELTYPE)
+		return;
+
+	/* A cast function that also takes a type modifier cannot be called with the value alone. */
+	if (cast->path != COERCION_PATH_FUNC || get_func_nargs(function) != 1)
+	{
+		cast->path = COERCION_PATH_COERCEVIAIO;
+		getTypeOutputInfo(type, &function, &is_varlena);
+	}
+	fmgr_info(function, &cast->function);
+}
+
+static void
+start(DestReceiver *self, int operation, TupleDesc columns)
+{
+	EdgeReceiver *receiver = (EdgeReceiver *) self;
+
+	if (columns->natts != COLUMNS)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("query for edges must return two columns, not %d", columns->natts),
+						errhint(QUERY_HINT)));
+	for (int i = 0; i < COLUMNS; i++)
+		prepare_cast(&receiver->casts[i], TupleDescAttr(columns, i)->atttypid);
+}
+
+static int32
+number_value(EdgeReceiver *receiver, const TupleTableSlot *row, int column)
+{
+	TextCast *cast = &receiver->casts[column];
+	Datum value = row->tts_values[column];
+	text *name;
+
+	if (row->tts_isnull[column])
+		return NO_VALUE;
+	if (cast->path == COERCION_PATH_COERCEVIAIO)
+	{
+		char *string = OutputFunctionCall(&cast->function, value);
+
+		return dictionary_add(receiver->edges.nodes, string, (int) strlen(string));
+	}
+	if (cast->path == COERCION_PATH_FUNC)
+		value = FunctionCall1(&cast->function, value);
+	name = DatumGetTextPP(value);
+	return dictionary_add(receiver->edges.nodes, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
+}
+
+static bool
+receive(TupleTableSlot *row, DestReceiver *self)
+{
+	EdgeReceiver *receiver = (EdgeReceiver *) self;
+	MemoryContext executor = MemoryContextSwitchTo(receiver->row_context);
+	int32 upstream;
+	int32 downstream;
+
+	slot_getallattrs(row);
+	upstream = number_value(receiver, row, 0);
+	downstream = number_value(receiver, row, 1);
+	graph_check_node_count(receiver->edges.nodes->count);
+	if (upstream == NO_VALUE && downstream == NO_VALUE)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("query for edges returned a row with two nulls")));
+
+	MemoryContextSwitchTo(receiver->edges.nodes->context);
+	if (upstream != NO_VALUE && downstream != NO_VALUE)
+		edge_list_add(&receiver->edges.list, upstream, downstream);
+	MemoryContextSwitchTo(executor);
+	MemoryContextReset(receiver->row_context);
+	return true;
+}
+
+static void
+do_nothing(DestReceiver *self)
+{
+}
+
+/* SPI's own read-only mode judges just the statement, and not the functions that it calls. */
+static void
+execute_read_only(const char *sql, DestReceiver *receiver)
+{
+	SPIPlanPtr plan = SPI_prepare_cursor(sql, 0, NULL, CURSOR_OPT_PARALLEL_OK);
+	SPIExecuteOptions options = {.read_only = true, .dest = receiver};
+	bool was_read_only = XactReadOnly;
+
+	if (!SPI_is_cursor_plan(plan))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("argument \"edges\" must be a single query"), errhint(QUERY_HINT)));
+	PG_TRY();
+	{
+		int status;
+
+		XactReadOnly = true;
+		status = SPI_execute_plan_extended(plan, &options);
+		if (status < 0)
+			elog(ERROR, "could not run the query for edges: %s", SPI_result_code_string(status));
+	}
+	PG_FINALLY();
+	{
+		XactReadOnly = was_read_only;
+	}
+	PG_END_TRY();
+}
+
+NamedEdges
+edge_query_run(const char *sql)
+{
+	EdgeReceiver receiver = {.methods = {receive, start, do_nothing, do_nothing, DestTuplestore},
+							 .edges = {.nodes = dictionary_create()},
+							 .row_context = AllocSetContextCreate(CurrentMemoryContext, "idem edge",
+																  ALLOCSET_DEFAULT_SIZES)};
+
+	SPI_connect();
+	execute_read_only(sql, &receiver.methods);
+	SPI_finish();
+	return receiver.edges;
+}

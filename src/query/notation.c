@@ -1,0 +1,150 @@
+/*
+ * Writes Mermaid flowcharts and Graphviz's DOT.
+ */
+#include "postgres.h"
+
+#include "query/notation.h"
+
+/* A control character is shown as Unicode's picture of it: SVG cannot hold the real one. */
+static int
+visible_code(unsigned char c)
+{
+	if (c < ' ')
+		return 0x2400 + c;
+	return c == 0x7F ? 0x2421 : c;
+}
+
+static bool
+is_word_byte(unsigned char c)
+{
+	return IS_HIGHBIT_SET(c) || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') ||
+		   (c >= 'A' && c <= 'Z');
+}
+
+/*
+ * Mermaid reads a label as Markdown and then as HTML, so punctuation becomes
+ * entity codes.  What names usually have between two words means nothing there.
+ */
+static void
+append_mermaid_text(StringInfo out, const char *string)
+{
+	for (const char *p = string; *p != '\0';)
+	{
+		int joiners = (int) strspn(p, "_.-");
+
+		if (is_word_byte(*p) || *p == '/')
+			appendStringInfoChar(out, *p++);
+		else if (joiners > 0 && p > string && is_word_byte(p[-1]) && is_word_byte(p[joiners]))
+		{
+			appendBinaryStringInfo(out, p, joiners);
+			p += joiners;
+		}
+		else
+			appendStringInfo(out, "#%d;", visible_code(*p++));
+	}
+}
+
+static void
+open_mermaid_group(StringInfo out, int32 number, const char *label)
+{
+	appendStringInfo(out, "  subgraph g%d[\"", number);
+	append_mermaid_text(out, label);
+	appendStringInfoString(out, "\"]\n");
+}
+
+static void
+add_mermaid_job(StringInfo out, int32 number, const char *label, const char *problem)
+{
+	appendStringInfo(out, "    j%d[\"", number);
+	append_mermaid_text(out, label);
+	if (problem != NULL)
+	{
+		appendStringInfoString(out, "<br>unresolved: ");
+		append_mermaid_text(out, problem);
+	}
+	appendStringInfoString(out, "\"]\n");
+	if (problem != NULL)
+		appendStringInfo(out, "    style j%d fill:#fdd,stroke:#c00,color:#000\n", number);
+}
+
+static void
+add_mermaid_edge(StringInfo out, int32 from, int32 to, bool is_static)
+{
+	appendStringInfo(out, "  j%d %s j%d\n", from, is_static ? "-.->" : "-->", to);
+}
+
+/* In a quoted label, Graphviz expands both backslash escapes and entities. */
+static void
+append_dot_text(StringInfo out, const char *string)
+{
+	for (const unsigned char *p = (const unsigned char *) string; *p != '\0'; p++)
+	{
+		if (*p == '\\' || *p == '"')
+			appendStringInfo(out, "\\%c", *p);
+		else if (*p == '&' || visible_code(*p) != *p)
+			appendStringInfo(out, "&#%d;", visible_code(*p));
+		else
+			appendStringInfoChar(out, (char) *p);
+	}
+}
+
+static void
+open_dot_group(StringInfo out, int32 number, const char *label)
+{
+	appendStringInfo(out, "  subgraph cluster_%d {\n    label=\"", number);
+	append_dot_text(out, label);
+	appendStringInfoString(out, "\";\n");
+}
+
+static void
+add_dot_job(StringInfo out, int32 number, const char *label, const char *problem)
+{
+	appendStringInfo(out, "    j%d [label=\"", number);
+	append_dot_text(out, label);
+	if (problem != NULL)
+	{
+		appendStringInfoString(out, "\\nunresolved: ");
+		append_dot_text(out, problem);
+		appendStringInfoString(out, "\", color=\"#cc0000\", fillcolor=\"#ffdddd");
+	}
+	appendStringInfoString(out, "\"];\n");
+}
+
+static void
+add_dot_edge(StringInfo out, int32 from, int32 to, bool is_static)
+{
+	appendStringInfo(out, "  j%d -> j%d%s;\n", from, to, is_static ? " [style=dashed]" : "");
+}
+
+static const Notation notations[] = {
+	{.name = "mermaid",
+	 .opening = "flowchart LR\n",
+	 .group_closing = "  end\n",
+	 .closing = "",
+	 .open_group = open_mermaid_group,
+	 .add_job = add_mermaid_job,
+	 .add_edge = add_mermaid_edge},
+	{.name = "dot",
+	 .opening =
+		 "digraph jobs {\n"
+		 "  graph [rankdir=LR, fontname=Helvetica, color=gray];\n"
+		 "  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n",
+	 .group_closing = "  }\n",
+	 .closing = "}\n",
+	 .open_group = open_dot_group,
+	 .add_job = add_dot_job,
+	 .add_edge = add_dot_edge},
+};
+
+const Notation *
+notation_find(const char *name)
+{
+	for (int i = 0; i < (int) lengthof(notations); i++)
+	{
+		if (pg_strcasecmp(name, notations[i].name) == 0)
+			return &notations[i];
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unrecognized format \"%s\"", name),
+			 errhint("Use \"mermaid\" or \"dot\".")));
+}

@@ -1,0 +1,239 @@
+/*
+ * Reads a selector one term at a time.  Its syntax is all ASCII, which in a
+ * server's encoding is never part of another character.
+ */
+#include <stddef.h>
+#include <string.h>
+
+#include "query/selector.h"
+
+#define SPACES " \t\n\v\f\r"
+#define DIGITS "0123456789"
+#define VALUE_ENDS SPACES ",+\""
+
+static const char *const method_names[] = {
+	[SELECT_PROJECT] = "project", [SELECT_NAMESPACE] = "namespace", [SELECT_TAG] = "tag",
+	[SELECT_READS] = "reads",	  [SELECT_WRITES] = "writes",		[SELECT_CHANGED] = "changed",
+};
+
+static bool
+refuse(SelectorParser *parser, const char *at, const char *fault, const char *hint)
+{
+	*parser = (SelectorParser){at, fault, hint};
+	return false;
+}
+
+static bool
+take(SelectorParser *parser, char wanted)
+{
+	if (*parser->next != wanted)
+		return false;
+	parser->next++;
+	return true;
+}
+
+/* The zero byte at the end of the input counts as one of any set. */
+static bool
+is_one_of(char c, const char *set)
+{
+	return strchr(set, c) != NULL;
+}
+
+/* No graph is deeper than the largest number, and no revision later, so it stands for any above. */
+static int64_t
+read_number(const char *digits, size_t length, int64_t largest)
+{
+	int64_t number = 0;
+
+	for (size_t i = 0; i < length; i++)
+	{
+		int digit = digits[i] - '0';
+
+		if (number > (largest - digit) / 10)
+			return largest;
+		number = 10 * number + digit;
+	}
+	return number;
+}
+
+static int32_t
+take_hops(SelectorParser *parser)
+{
+	const char *digits = parser->next;
+	size_t length = strspn(digits, DIGITS);
+
+	parser->next += length;
+	return length > 0 ? (int32_t) read_number(digits, length, SELECTOR_ANY_HOPS)
+					  : SELECTOR_ANY_HOPS;
+}
+
+/* In "2+x" the digits are hops, but in "2+" they are a name. */
+static void
+take_leading_operator(SelectorParser *parser, SelectorTerm *term)
+{
+	const char *plus = parser->next + strspn(parser->next, DIGITS);
+
+	if (take(parser, '@'))
+	{
+		term->hops_up = term->hops_down = SELECTOR_ANY_HOPS;
+		term->up_from_all = true;
+	}
+	else if (*plus == '+' && (plus == parser->next || !is_one_of(plus[1], SPACES ",")))
+	{
+		term->hops_up = take_hops(parser);
+		parser->next++;
+	}
+}
+
+/* Unlike strncasecmp(), this does not depend on the locale. */
+static bool
+spells(const char *word, size_t length, const char *lower_case)
+{
+	if (strlen(lower_case) != length)
+		return false;
+	for (size_t i = 0; i < length; i++)
+	{
+		if (word[i] != lower_case[i] && word[i] != lower_case[i] - 'a' + 'A')
+			return false;
+	}
+	return true;
+}
+
+static bool
+take_method(SelectorParser *parser, SelectorTerm *term)
+{
+	const char *word = parser->next;
+	size_t length = strcspn(word, VALUE_ENDS ":");
+
+	if (word[length] != ':')
+		return true;
+	for (int method = SELECT_PROJECT; method <= SELECT_CHANGED; method++)
+	{
+		if (spells(word, length, method_names[method]))
+		{
+			term->method = (SelectorMethod) method;
+			parser->next += length + 1;
+			return true;
+		}
+	}
+	if (spells(word, length, "urn") || spells(word, length, "orn"))
+		return refuse(parser, word, "a URN is not a term",
+					  "Put \"reads:\" or \"writes:\" before it.");
+	return refuse(parser, word, "the word before \":\" is not a method",
+				  "The methods are project, namespace, tag, reads, writes and changed.");
+}
+
+static bool
+is_prefix_method(SelectorMethod method)
+{
+	return method == SELECT_READS || method == SELECT_WRITES;
+}
+
+static bool
+take_value(SelectorParser *parser, SelectorTerm *term)
+{
+	bool quoted = take(parser, '"');
+	const char *star;
+
+	term->value = parser->next;
+	term->length = (int) strcspn(term->value, quoted ? "\"" : VALUE_ENDS);
+	parser->next += term->length;
+	if (quoted && !take(parser, '"'))
+		return refuse(parser, term->value - 1, "the double quote is not closed", NULL);
+	if (term->length == 0)
+		return refuse(parser, term->value,
+					  term->method == SELECT_NAME ? "a name is missing" : "a value is missing",
+					  NULL);
+
+	/* A URN may hold a star, but it is far more likely to be meant as a wildcard. */
+	star = memchr(term->value, '*', term->length);
+	if (star != NULL && !quoted && is_prefix_method(term->method))
+		return refuse(parser, star, "a prefix cannot have wildcards",
+					  "A prefix matches all that lies under it. To mean a star, quote the value.");
+	return true;
+}
+
+/* Names and their globs: only a job's may have a slash, with something on each side. */
+static bool
+check_name(SelectorParser *parser, const SelectorTerm *term)
+{
+	const char *last = term->value + term->length - 1;
+	bool slash_allowed = term->method == SELECT_NAME;
+
+	for (const char *p = term->value; p <= last; p++)
+	{
+		if (*p == '@')
+			return refuse(parser, p, "\"@\" can only begin a term", NULL);
+		if (*p == ':')
+			return refuse(parser, p, "a name cannot hold \":\"", NULL);
+		if (*p != '/')
+			continue;
+		if (!slash_allowed)
+			return refuse(parser, p, "a name cannot hold \"/\"", NULL);
+		if (p == term->value || p == last)
+			return refuse(parser, p, "\"/\" needs a project before it and a name after it", NULL);
+		slash_allowed = false;
+	}
+	return true;
+}
+
+static bool
+check_value(SelectorParser *parser, SelectorTerm *term)
+{
+	size_t digits;
+
+	if (is_prefix_method(term->method))
+		return true;
+	if (term->method != SELECT_CHANGED)
+		return check_name(parser, term);
+
+	digits = strspn(term->value, DIGITS);
+	if (digits != (size_t) term->length)
+		return refuse(parser, term->value + digits, "a revision must be a whole number", NULL);
+	term->revision = read_number(term->value, digits, INT64_MAX);
+	return true;
+}
+
+static bool
+check_operators(SelectorParser *parser, const SelectorTerm *term)
+{
+	if (term->up_from_all && *parser->next == '+')
+		return refuse(parser, parser->next, "\"+\" cannot be combined with \"@\"", NULL);
+	return true;
+}
+
+/* "a, b" could be meant as either operator, so it is neither. */
+static bool
+take_separator(SelectorParser *parser, SelectorTerm *term)
+{
+	const char *end = parser->next;
+	const char *next = end + strspn(end, SPACES);
+
+	if (*next == ',' && (next != end || is_one_of(next[1], SPACES ",")))
+		return refuse(parser, next, "a comma must stand directly between two terms",
+					  "Write \"a,b\" for the jobs in both, and \"a b\" for the jobs in either.");
+	if (!is_one_of(*end, SPACES ","))
+		return refuse(parser, end, "the term should have ended",
+					  is_prefix_method(term->method)
+						  ? "Put a prefix that holds \"+\" or \",\" in double quotes."
+						  : "Separate terms with a space or a comma.");
+	term->ends_intersection = !take(parser, ',');
+	return true;
+}
+
+bool
+selector_next(SelectorParser *parser, SelectorTerm *term)
+{
+	*term = (SelectorTerm){SELECT_NAME};
+	parser->next += strspn(parser->next, SPACES);
+	if (*parser->next == '\0')
+		return false;
+
+	take_leading_operator(parser, term);
+	if (!check_operators(parser, term) || !take_method(parser, term) || !take_value(parser, term) ||
+		!check_value(parser, term) || !check_operators(parser, term))
+		return false;
+	if (take(parser, '+'))
+		term->hops_down = take_hops(parser);
+	return take_separator(parser, term);
+}
