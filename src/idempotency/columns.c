@@ -88,6 +88,8 @@ choose_conversion(Oid type)
 {
 	Oid base = getBaseType(type);
 
+	if (type == UUIDOID)
+		return CONVERT_TO_UUID;
 	if (type == JSONBOID)
 		return CONVERT_TO_JSONB;
 	if (base == JSONBOID || base == JSONOID || type_is_array(base) || type_is_rowtype(base))

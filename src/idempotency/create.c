@@ -240,7 +240,7 @@ insert_batch(Call *call, Entry **entries, int count)
 				   .entries = entries,
 				   .count = count};
 
-	if (!command_is_ordinary(call, &batch.command))
+	if (call->table->rd_rules != NULL || !command_is_ordinary(call, &batch.command))
 		return false;
 
 	running_batch = &batch;

@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include <ctype.h>
+
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/uuid.h"
 
 #include "common/compat.h"
 #include "common/digest.h"
@@ -122,18 +125,47 @@ convert_by_populate(Call *call, const Column *column, const JsonbValue *value, b
 	return GetAttributeByNum(DatumGetHeapTupleHeader(row), column->number, isnull);
 }
 
+/* The usual spelling only, or NULL.  uuid_in can take an eighth of a replay. */
+static pg_uuid_t *
+convert_plain_uuid(const JsonbValue *value)
+{
+	char digits[2 * UUID_LEN];
+	pg_uuid_t *uuid;
+	int count = 0;
+
+	if (value->type != jbvString || value->val.string.len != sizeof(digits) + 4)
+		return NULL;
+	for (int i = 0; i < value->val.string.len; i++)
+	{
+		unsigned char character = value->val.string.val[i];
+		bool separates = i == 8 || i == 13 || i == 18 || i == 23;
+
+		if (separates ? character != '-' : !isxdigit(character))
+			return NULL;
+		if (!separates)
+			digits[count++] = (char) character;
+	}
+	uuid = palloc(sizeof(pg_uuid_t));
+	hex_decode(digits, sizeof(digits), (char *) uuid->data);
+	return uuid;
+}
+
 /* A NULL goes to the input function too, which is how a domain gets to refuse it. */
 static Datum
 convert(Call *call, Column *column, JsonbValue *value, bool *isnull)
 {
+	pg_uuid_t *uuid = column->conversion == CONVERT_TO_UUID ? convert_plain_uuid(value) : NULL;
+
 	*isnull = value->type == jbvNull;
-	if (*isnull || column->conversion == CONVERT_BY_INPUT)
-		return InputFunctionCall(
-			&column->input, input_text(value), column->input_parameter,
-			TupleDescAttr(call->target->descriptor, column->number - 1)->atttypmod);
-	if (column->conversion == CONVERT_TO_JSONB)
+	if (uuid != NULL)
+		return UUIDPGetDatum(uuid);
+	if (!*isnull && column->conversion == CONVERT_TO_JSONB)
 		return JsonbPGetDatum(JsonbValueToJsonb(value));
-	return convert_by_populate(call, column, value, isnull);
+	if (!*isnull && column->conversion == CONVERT_BY_POPULATE)
+		return convert_by_populate(call, column, value, isnull);
+	return InputFunctionCall(
+		&column->input, input_text(value), column->input_parameter,
+		TupleDescAttr(call->target->descriptor, column->number - 1)->atttypmod);
 }
 
 Datum

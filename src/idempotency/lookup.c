@@ -109,11 +109,11 @@ probe(Lookup *lookup, IndexScanDesc scan, const RowKey *key)
 	return index_getnext_slot(scan, ForwardScanDirection, lookup->slot);
 }
 
-/* Formed anew, since a stored row lacks the columns added after it. */
 static HeapTuple
 probe_for_row(Lookup *lookup, const RowKey *key)
 {
-	TupleTableSlot *slot = lookup->slot;
+	TupleDesc descriptor = lookup->slot->tts_tupleDescriptor;
+	HeapTuple row;
 
 	/*
 	 * A serializable read that finds nothing locks its index page, and then
@@ -124,8 +124,12 @@ probe_for_row(Lookup *lookup, const RowKey *key)
 		return NULL;
 	if (!probe(lookup, lookup->visible, key))
 		return NULL;
-	slot_getallattrs(slot);
-	return heap_form_tuple(slot->tts_tupleDescriptor, slot->tts_values, slot->tts_isnull);
+
+	/* A stored row lacks the columns that were added after it. */
+	row = ExecCopySlotHeapTuple(lookup->slot);
+	return HeapTupleHeaderGetNatts(row->t_data) < descriptor->natts
+			   ? heap_expand_tuple(row, descriptor)
+			   : row;
 }
 
 HeapTuple

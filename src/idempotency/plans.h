@@ -34,8 +34,8 @@ extern uint64 command_run(Call *call, Command *command);
 
 /*
  * Whether the server would run it in the ordinary way: as one scan of the
- * table's stored columns, or one insertion that takes a row at a time.  Rules
- * and extensions that keep rows elsewhere make it otherwise.
+ * table's stored columns, or one insertion that takes a row at a time.  An
+ * extension that keeps rows elsewhere makes it otherwise.
  */
 extern bool command_is_ordinary(Call *call, const Command *command);
 

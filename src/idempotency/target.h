@@ -20,6 +20,7 @@
 typedef enum Conversion
 {
 	CONVERT_BY_INPUT, /* the value's text goes to the type's input function */
+	CONVERT_TO_UUID,
 	CONVERT_TO_JSONB,
 	CONVERT_BY_POPULATE /* arrays, composites and json go to jsonb_populate_record */
 } Conversion;

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
+#include "access/relation.h"
 #include "catalog/partition.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -163,16 +163,15 @@ static Relation
 open_table(Oid row_type)
 {
 	Oid table_id = get_typ_typrelid(row_type);
-	char kind = OidIsValid(table_id) ? get_rel_relkind(table_id) : '\0';
-	Relation table;
+	Relation table = OidIsValid(table_id) ? relation_open(table_id, AccessShareLock) : NULL;
 	Oid schema;
 
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+	if (table == NULL || (table->rd_rel->relkind != RELKIND_RELATION &&
+						  table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("type %s is not the row type of a table", format_type_be(row_type)),
 				errhint("Name the table as in NULL::my_table."));
 
-	table = table_open(table_id, AccessShareLock);
 	schema = RelationGetNamespace(table);
 	if (pg_namespace_aclcheck(schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(schema));
@@ -225,5 +224,5 @@ with_target(FunctionCallInfo fcinfo, List *key_names, TargetWork work)
 
 	if (call.evaluation != NULL)
 		FreeExprContext(call.evaluation, true);
-	table_close(table, NoLock);
+	relation_close(table, NoLock);
 }

@@ -1,0 +1,150 @@
+"""Fingerprints and derived keys are stored for ever, so they are checked against the documented
+recipes, written again here, and against values that must never change."""
+
+import hashlib
+import json
+import uuid
+from decimal import Decimal
+
+import psycopg
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keys_calls import create, value
+
+NAMESPACE = uuid.UUID("b1fb7e6d-617f-5ab5-a5a8-343844d28a77")
+
+
+def derive_key(parts):
+    name = "".join("-," if part is None else f"{len(part.encode())}:{part}," for part in parts)
+    return uuid.uuid5(NAMESPACE, name)
+
+
+def write_json(item, canonical):
+    if isinstance(item, Decimal) and canonical:
+        digits = f"{item:f}" if item else "0"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    if isinstance(item, Decimal):
+        return str(item)
+    if isinstance(item, list):
+        return f"[{','.join(write_json(element, canonical) for element in item)}]"
+    if isinstance(item, dict):
+        names = sorted(item, key=str.encode) if canonical else item
+        fields = (f"{write_json(n, canonical)}:{write_json(item[n], canonical)}" for n in names)
+        return f"{{{','.join(fields)}}}"
+    return json.dumps(item, ensure_ascii=not canonical)
+
+
+def digest(item):
+    return hashlib.sha256(write_json(item, canonical=True).encode()).digest()
+
+
+texts = st.text(st.characters(blacklist_categories=["Cs"], blacklist_characters="\0"), max_size=8)
+numbers = st.builds(
+    lambda digits, exponent: Decimal(f"{digits}e{exponent}"), st.integers(), st.integers(-30, 30)
+)
+documents = st.recursive(
+    st.none() | st.booleans() | numbers | texts,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(texts, inner, max_size=4),
+    max_leaves=12,
+)
+
+
+def test_derived_keys_follow_the_recipe(db):
+    @given(st.lists(st.none() | texts, min_size=1, max_size=4))
+    def check(parts):
+        assert value(db, "SELECT idem.derive_key(VARIADIC %s::text[])", parts) == derive_key(parts)
+
+    check()
+
+
+def test_different_lists_give_different_keys(db):
+    lists = ["'ab', 'c'", "'a', 'bc'", "'abc'", "'abc', ''", "'abc', NULL", "'abc', '-'", "'2:ab,'"]
+    assert len({value(db, f"SELECT idem.derive_key({parts})") for parts in lists}) == len(lists)
+
+
+@pytest.mark.parametrize("parts", ["{}", "{{a},{b}}"])
+def test_parts_must_be_a_flat_list(db, parts):
+    with pytest.raises(psycopg.errors.InvalidParameterValue):
+        db.execute("SELECT idem.derive_key(VARIADIC %s::text[])", [parts])
+
+
+def test_new_keys_are_random_in_every_session(connect):
+    query = "SELECT idem.new_key() FROM generate_series(1, 500)"
+    keys = {key for _ in range(2) for (key,) in connect().execute(query)}
+    assert len(keys) == 1000
+    assert {key.version for key in keys} == {4}
+
+
+def test_request_fingerprints_follow_the_recipe(db):
+    @given(documents)
+    def check(payload):
+        with db.transaction(force_rollback=True):
+            db.execute("SELECT idem.begin_request('k', %s)", [write_json(payload, False)])
+            assert value(db, "SELECT fingerprint FROM idem.request_ledger") == digest(payload)
+
+    check()
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "LATIN9", "SQL_ASCII"])
+def test_stored_values_are_the_same_for_ever_and_in_every_encoding(make_database, encoding):
+    db = make_database(f"ENCODING '{encoding}'").connect()
+    db.execute("""
+        CREATE TABLE t (id integer PRIMARY KEY, "é" text, zz jsonb, tenant text, at date, no text);
+        SELECT idem.enable_keys('t', '{tenant}', 'text', fingerprint => true)""")
+    counted = {"é": "€\n", "zz": {"€": [1.50, None], "ÿ": None, "abc": 100.0}}
+    left_out = {"id": 1, "idempotency_key": "k", "tenant": "a", "at": "2020-01-01", "no": None}
+    row = create(db, "t", counted | left_out, ignore_columns=["at"])
+    db.execute("""SELECT idem.update_once(NULL::t, 'k', '{"id": 1}', '{"é": null}')""")
+
+    canonical = '{"zz":{"abc":100,"ÿ":null,"€":[1.5,null]},"é":"€\\n"}'
+    assert row["idempotency_fingerprint"] == hashlib.sha256(canonical.encode()).digest()
+    update = value(db, "SELECT fingerprint FROM idem.update_ledger")
+    assert update == hashlib.sha256('[{"id":1},{"é":null}]'.encode()).digest()
+    key = value(db, "SELECT idem.derive_key('order', '€7', NULL)")
+    assert (
+        key
+        == derive_key(["order", "€7", None])
+        == uuid.UUID("82b9ba8f-7ab7-5347-89f0-61defbdd9c16")
+    )
+
+
+@pytest.fixture
+def customer(db):
+    db.execute("""
+        CREATE TABLE customer (id serial PRIMARY KEY, email text UNIQUE, credit numeric, seen text);
+        SELECT idem.enable_keys('customer', key_type => 'text', fingerprint => true)""")
+    return {"idempotency_key": "k", "email": "a@x", "credit": 1}
+
+
+def sqlstate_of(*arguments):
+    with pytest.raises(psycopg.Error) as caught:
+        create(*arguments)
+    return caught.value.sqlstate
+
+
+def test_only_a_true_change_of_payload_is_refused(db, customer):
+    row = create(db, "customer", customer | {"seen": "first"}, None, ["seen"])
+    assert create(db, "customer", customer | {"credit": 1.0, "id": 9, "seen": None}) == row
+    assert create(db, "customer", customer | {"seen": "second"}, None, ["seen"]) == row
+    for change in {"credit": 2}, {"credit": "1"}, {"credit": None}, {"seen": "first"}:
+        assert sqlstate_of(db, "customer", customer | change) == "ID001"
+
+    db.execute("UPDATE customer SET credit = 5")
+    assert create(db, "customer", customer)["credit"] == 5
+    db.execute("UPDATE customer SET idempotency_fingerprint = NULL")
+    assert create(db, "customer", customer | {"credit": 2})["id"] == row["id"]
+
+
+def test_a_lookup_by_other_columns_stores_a_fingerprint_and_compares_none(db, customer):
+    row = create(db, "customer", customer, ["email"])
+    assert create(db, "customer", customer | {"credit": 2}, ["email"]) == row
+    assert create(db, "customer", customer) == row
+    assert sqlstate_of(db, "customer", customer | {"credit": 2}) == "ID001"
+
+
+def test_a_caller_cannot_set_the_fingerprint(db, customer):
+    assert sqlstate_of(db, "customer", customer | {"idempotency_fingerprint": "x"}) == "22023"
+    row = create(db, "customer", customer | {"idempotency_fingerprint": None})
+    assert row["idempotency_fingerprint"] == digest({"email": "a@x", "credit": Decimal(1)})
