@@ -253,11 +253,11 @@ def memory_over_calls(bench: Bench, database: Database) -> None:
     db = database.connect(autocommit=False)
     tenth = bench.scaled(100_000)
     sizes = []
-    for _ in range(10):
+    for part in range(10):
         db.execute(f"""
             DO $$ BEGIN FOR n IN 1..{tenth} LOOP
                 PERFORM idem.insert_or_return(NULL::actor, jsonb_build_object(
-                    'idempotency_key', md5((n / 2 || ' {len(sizes)}')), 'workspace', n, 'name', ''));
+                    'idempotency_key', md5(n / 2 || ' {part}'), 'workspace', n, 'name', ''));
             END LOOP; END $$""")
         sizes.append(backend_memory(db))
     db.rollback()

@@ -1,23 +1,25 @@
 """Calls that the tests of idempotency keys share."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 from psycopg.rows import dict_row
-from psycopg.types.json import Jsonb
 
 
 def create(db, table, data, key_columns=None, ignore_columns=None):
     """The one row that insert_or_return gives, as a dict."""
     query = f"SELECT * FROM idem.insert_or_return(NULL::{table}, %s, %s, %s)"
     cursor = db.cursor(row_factory=dict_row)
-    [row] = cursor.execute(query, [Jsonb(data), key_columns, ignore_columns])
+    [row] = cursor.execute(
+        query, [json.dumps(data, ensure_ascii=False), key_columns, ignore_columns]
+    )
     return row
 
 
 def create_all(db, table, data, key_columns=None):
     """(created, id) for each object, in order."""
     query = f"SELECT created, (result).id FROM idem.insert_or_return_all(NULL::{table}, %s, %s)"
-    return db.execute(query, [Jsonb(data), key_columns]).fetchall()
+    return db.execute(query, [json.dumps(data, ensure_ascii=False), key_columns]).fetchall()
 
 
 def value(db, query, *parameters):

@@ -50,22 +50,23 @@ columns_in(void *expression)
 	return columns;
 }
 
-static Datum
-index_attribute(HeapTuple tuple, AttrNumber attribute)
+static const Oid *
+stored_oids(HeapTuple tuple, AttrNumber attribute)
 {
 	bool isnull;
-	Datum value = SysCacheGetAttr(INDEXRELID, tuple, attribute, &isnull);
 
-	return isnull ? (Datum) 0 : value;
+	return ((oidvector *) DatumGetPointer(SysCacheGetAttr(INDEXRELID, tuple, attribute, &isnull)))
+		->values;
 }
 
 /* The relation cache's copies are simplified, and would not survive being parsed into a query. */
 static void *
 stored_tree(HeapTuple tuple, AttrNumber attribute)
 {
-	Datum tree = index_attribute(tuple, attribute);
+	bool isnull;
+	Datum tree = SysCacheGetAttr(INDEXRELID, tuple, attribute, &isnull);
 
-	return tree != 0 ? stringToNode(TextDatumGetCString(tree)) : NULL;
+	return isnull ? NULL : stringToNode(TextDatumGetCString(tree));
 }
 
 static Var *
@@ -80,8 +81,8 @@ static Candidate *
 read_candidate(const Target *target, HeapTuple tuple)
 {
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(tuple);
-	oidvector *classes = (oidvector *) index_attribute(tuple, Anum_pg_index_indclass);
-	oidvector *collations = (oidvector *) index_attribute(tuple, Anum_pg_index_indcollation);
+	const Oid *classes = stored_oids(tuple, Anum_pg_index_indclass);
+	const Oid *collations = stored_oids(tuple, Anum_pg_index_indcollation);
 	List *expressions = stored_tree(tuple, Anum_pg_index_indexprs);
 	Candidate *candidate = palloc0(sizeof(Candidate));
 	int next_expression = 0;
@@ -93,8 +94,8 @@ read_candidate(const Target *target, HeapTuple tuple)
 		candidate->parts =
 			lappend(candidate->parts, number > 0 ? column_reference(target, number)
 												 : list_nth(expressions, next_expression++));
-		candidate->comparisons = lappend_oid(candidate->comparisons, classes->values[i]);
-		candidate->comparisons = lappend_oid(candidate->comparisons, collations->values[i]);
+		candidate->comparisons = lappend_oid(candidate->comparisons, classes[i]);
+		candidate->comparisons = lappend_oid(candidate->comparisons, collations[i]);
 	}
 	candidate->id = index->indexrelid;
 	candidate->predicate = stored_tree(tuple, Anum_pg_index_indpred);

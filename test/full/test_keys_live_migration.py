@@ -1,4 +1,4 @@
-"""enable_keys_sql on three million rows, while clients write, and with its first build cut short."""
+"""enable_keys_sql on three million rows while clients write, with its first build cut short."""
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
