@@ -3,8 +3,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "utils/datum.h"
 #include "utils/guc.h"
 
@@ -14,8 +12,6 @@
 #include "common/identity.h"
 #include "idempotency/keys.h"
 #include "idempotency/ledger.h"
-
-#define MAX_DURATION_YEARS 100
 
 /* A plan made while a ledger was small would go on reading all of it as it grew. */
 Rows *
@@ -37,23 +33,6 @@ scope_argument(FunctionCallInfo fcinfo, int position)
 
 	key_check_length(scope, "scope");
 	return scope;
-}
-
-Interval *
-duration_argument(FunctionCallInfo fcinfo, int position, const char *name)
-{
-	double seconds = DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"),
-														require_argument(fcinfo, position, name)));
-	Interval *duration = palloc0(sizeof(Interval));
-
-	if (seconds <= 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("argument \"%s\" must be greater than zero", name));
-	if (seconds > (double) MAX_DURATION_YEARS * SECS_PER_YEAR)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("argument \"%s\" must not exceed %d years", name, MAX_DURATION_YEARS));
-	duration->time = (TimeOffset) rint(seconds * USECS_PER_SEC);
-	return duration;
 }
 
 void
@@ -79,14 +58,11 @@ Datum
 idem_purge_requests(PG_FUNCTION_ARGS)
 {
 	static Statement purges[] = {{PURGE("idem.request_ledger")}, {PURGE("idem.update_ledger")}};
-	int32 max_rows = DatumGetInt32(require_argument(fcinfo, 0, "max_rows"));
+	int32 max_rows = max_rows_argument(fcinfo, 0);
 	Parameter now = param(TIMESTAMPTZOID, TimestampTzGetDatum(GetCurrentTimestamp()));
 	int32 purged = 0;
 
 	access_require(ACCESS_REQUESTS);
-	if (max_rows < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("argument \"max_rows\" must not be negative"));
 	for (int i = 0; i < lengthof(purges); i++)
 		purged +=
 			(int32) RUN_ON_LEDGER(&purges[i], now, param(INT4OID, Int32GetDatum(max_rows - purged)))
