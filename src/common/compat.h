@@ -34,12 +34,12 @@ ssup_datum_unsigned_cmp(Datum x, Datum y, struct SortSupportData *ssup)
 #if PG_VERSION_NUM >= 160000
 #include "catalog/pg_namespace.h"
 #include "varatt.h"
-#define pg_namespace_aclcheck(schema, role, mode) \
+#define pg_namespace_aclcheck(schema, role, mode)                                                  \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
-#define insert_index_entries(target, slot, estate) \
+#define insert_index_entries(target, slot, estate)                                                 \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #else
-#define insert_index_entries(target, slot, estate) \
+#define insert_index_entries(target, slot, estate)                                                 \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #define member_can_set_role(member, role) is_member_of_role(member, role)
 #define stringToQualifiedNameList(string, escontext) stringToQualifiedNameList(string)
@@ -47,10 +47,10 @@ ssup_datum_unsigned_cmp(Datum x, Datum y, struct SortSupportData *ssup)
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define begin_index_scan(table, index, snapshot, nkeys) \
+#define begin_index_scan(table, index, snapshot, nkeys)                                            \
 	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
 #else
-#define begin_index_scan(table, index, snapshot, nkeys) \
+#define begin_index_scan(table, index, snapshot, nkeys)                                            \
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif
 

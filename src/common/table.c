@@ -80,14 +80,14 @@ set_key(TableScan *scan, int column, StrategyNumber strategy, Datum value)
 }
 
 static void
-seek(TableScan *scan, const Datum *keys, int count, StrategyNumber strategy,
+seek(TableScan *scan, const Datum *keys, int count, StrategyNumber last_strategy,
 	 ScanDirection direction)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
 	Assert(scan->index != NULL && count <= SCAN_MAX_KEYS);
 	for (int i = 0; i < count; i++)
-		set_key(scan, i, strategy, keys[i]);
+		set_key(scan, i, i == count - 1 ? last_strategy : BTEqualStrategyNumber, keys[i]);
 	if (scan->indexed != NULL && scan->indexed->numberOfKeys != count)
 	{
 		index_endscan(scan->indexed);
@@ -110,6 +110,12 @@ void
 scan_seek_from(TableScan *scan, Datum key)
 {
 	seek(scan, &key, 1, BTGreaterEqualStrategyNumber, ForwardScanDirection);
+}
+
+void
+scan_seek_from_within(TableScan *scan, Datum first, Datum second)
+{
+	seek(scan, (Datum[]){first, second}, 2, BTGreaterEqualStrategyNumber, ForwardScanDirection);
 }
 
 void
@@ -144,14 +150,6 @@ scan_find(TableScan *scan, Datum key)
 {
 	scan_seek(scan, &key, 1);
 	return scan_next(scan);
-}
-
-void
-scan_return_to(TableScan *scan, ItemPointer place)
-{
-	if (!table_tuple_fetch_row_version(scan->table, place, scan->snapshot, scan->slot))
-		elog(ERROR, "could not find a row of \"%s\" again", RelationGetRelationName(scan->table));
-	slot_getallattrs(scan->slot);
 }
 
 TableWriter *

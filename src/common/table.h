@@ -42,6 +42,9 @@ extern void scan_seek(TableScan *scan, const Datum *keys, int count);
 /* To the rows, in order, whose first index column is the key or greater. */
 extern void scan_seek_from(TableScan *scan, Datum key);
 
+/* The same for the second index column, among the rows whose first is equal. */
+extern void scan_seek_from_within(TableScan *scan, Datum first, Datum second);
+
 /* To all rows, in reverse order. */
 extern void scan_seek_last(TableScan *scan);
 
@@ -49,9 +52,6 @@ extern bool scan_next(TableScan *scan);
 
 /* Seeks to one key and moves to its first row, if there is one. */
 extern bool scan_find(TableScan *scan, Datum key);
-
-/* Moves back to a row that was found before, whose place was scan->slot->tts_tid. */
-extern void scan_return_to(TableScan *scan, ItemPointer place);
 
 typedef struct TableWriter TableWriter;
 

@@ -48,7 +48,7 @@ queue_resource(Round *round, Resource *resource)
 static void
 stake_claims(Deploy *deploy, Job *job)
 {
-	foreach_in_set(urn, job->proposed->whole.destinations)
+	foreach_in_set (urn, job->proposed->whole.destinations)
 	{
 		Resource *destination = resource_by_urn(deploy, urn.item);
 
@@ -92,7 +92,7 @@ judge_claims(Deploy *deploy, const Job *job)
 {
 	Phrases rivals = phrases_begin("; ", DETAIL_MAX_NAMES);
 
-	foreach_in_set(urn, job->proposed->whole.destinations)
+	foreach_in_set (urn, job->proposed->whole.destinations)
 	{
 		Resource *destination = resource_by_urn(deploy, urn.item);
 
@@ -115,7 +115,7 @@ judge_resources(Deploy *deploy, Job *job)
 {
 	Phrases missing = phrases_begin("; ", DETAIL_MAX_NAMES);
 
-	foreach_in_set(urn, job_final(deploy, job)->whole.destinations)
+	foreach_in_set (urn, job_final(deploy, job)->whole.destinations)
 	{
 		if (resource_final(deploy, resource_by_urn(deploy, urn.item)) == NULL)
 			phrases_add(&missing,
@@ -154,7 +154,7 @@ queue_writers(Deploy *deploy, Round *next, Resource *resource)
 static void
 queue_deletions_under(Deploy *deploy, Round *next, const Set *sources)
 {
-	foreach_in_set(urn, sources)
+	foreach_in_set (urn, sources)
 	{
 		Resource *source = resource_by_urn(deploy, urn.item);
 
@@ -173,7 +173,7 @@ restore_job(Deploy *deploy, Round *next, Job *job)
 
 	if (job->proposal.intent == INTENT_PUT)
 	{
-		foreach_in_set(urn, job->proposed->whole.destinations)
+		foreach_in_set (urn, job->proposed->whole.destinations)
 		{
 			Resource *destination = resource_by_urn(deploy, urn.item);
 
@@ -184,11 +184,11 @@ restore_job(Deploy *deploy, Round *next, Job *job)
 	if (stored == NULL)
 		return;
 
-	foreach_in_set(urn, stored->whole.destinations)
+	foreach_in_set (urn, stored->whole.destinations)
 		queue_writers(deploy, next, resource_by_urn(deploy, urn.item));
 	queue_deletions_under(deploy, next, stored->whole.sources);
 	queue_deletions_under(deploy, next, stored->lagged_sources);
-	foreach_in_set(name, stored->depends_on)
+	foreach_in_set (name, stored->depends_on)
 	{
 		Job *upstream = job_by_name(deploy, text_to_cstring(name.item));
 
@@ -304,8 +304,8 @@ settle_writers(Deploy *deploy)
 
 		if (job->proposal.intent != INTENT_PUT || !takes_effect(&job->proposal))
 			continue;
-		foreach_in_set(urn, job->proposed->whole.destinations) resource_by_urn(deploy, urn.item)
-			->accepted_writer = job->id;
+		foreach_in_set (urn, job->proposed->whole.destinations)
+			resource_by_urn(deploy, urn.item)->accepted_writer = job->id;
 	}
 }
 

@@ -42,7 +42,7 @@ add_rewritten(Deploy *deploy, List *stale, const JobEntry *version)
 {
 	if (version == NULL)
 		return stale;
-	foreach_in_set(urn, version->whole.destinations)
+	foreach_in_set (urn, version->whole.destinations)
 	{
 		Resource *destination = resource_by_urn(deploy, urn.item);
 

@@ -13,9 +13,8 @@ threaten_job(Deploy *deploy, Job *job)
 {
 	if (job->proposal.intent != INTENT_DELETE)
 		return false;
-	foreach_in_set(urn, job_stored(deploy, job)->whole.destinations)
-		resource_by_urn(deploy, urn.item)
-			->is_threatened = true;
+	foreach_in_set (urn, job_stored(deploy, job)->whole.destinations)
+		resource_by_urn(deploy, urn.item)->is_threatened = true;
 	return true;
 }
 
@@ -41,7 +40,7 @@ mark_threatened(Deploy *deploy)
 static void
 index_reader(Deploy *deploy, const Set *sources, Kind kind, void *reader)
 {
-	foreach_in_set(urn, sources)
+	foreach_in_set (urn, sources)
 	{
 		Resource *source = resource_by_urn(deploy, urn.item);
 		Declared *declared = source->is_threatened ? resource_declared(deploy, source) : NULL;
@@ -58,7 +57,7 @@ index_job(Deploy *deploy, Job *job)
 {
 	index_reader(deploy, job->proposed->whole.sources, KIND_JOB, job);
 	index_reader(deploy, job->proposed->lagged_sources, KIND_JOB, job);
-	foreach_in_set(name, job->proposed->depends_on)
+	foreach_in_set (name, job->proposed->depends_on)
 	{
 		Job *upstream = job_by_name(deploy, text_to_cstring(name.item));
 
@@ -166,7 +165,7 @@ judge_job_deletion(Deploy *deploy, Job *job)
 		deploy, NIL, stored_link_owners(deploy, LOOKUP_DEPENDENT, cstring_to_text(job->name)),
 		job->named_by);
 
-	foreach_in_set(urn, job_stored(deploy, job)->whole.destinations)
+	foreach_in_set (urn, job_stored(deploy, job)->whole.destinations)
 	{
 		Resource *destination = resource_by_urn(deploy, urn.item);
 

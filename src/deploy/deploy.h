@@ -88,7 +88,6 @@ typedef struct Job
 {
 	int32 id;	/* NO_ID unless it is stored or proposed */
 	char *name; /* project/name */
-	ItemPointerData row;
 	bool is_stored;
 	bool is_modified; /* its entry, rather than only its plugin's output */
 	bool is_invalid;  /* its entry was rejected for that */
@@ -179,6 +178,7 @@ typedef struct Deploy
 	MemoryContext scratch; /* reset by whichever loop is using it */
 	MemoryContext loading; /* the same, for the overlay alone */
 	Oid urn_type;
+	int expected_jobs; /* sizes the overlay */
 
 	Snapshot snapshot;
 	int64 revision; /* the number that this deploy takes if it changes anything */

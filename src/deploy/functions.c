@@ -41,8 +41,8 @@ namespaces_argument(FunctionCallInfo fcinfo, int position)
 	if (PG_ARGISNULL(position))
 		return NULL;
 	namespaces = set_of_names(list_argument(fcinfo, position, "namespaces"));
-	foreach_in_set(namespace, namespaces)(void)
-		name_require(PointerGetDatum(namespace.item), "namespace");
+	foreach_in_set (namespace, namespaces)
+		(void) name_require(PointerGetDatum(namespace.item), "namespace");
 	return namespaces;
 }
 
@@ -105,6 +105,7 @@ idem_deploy(PG_FUNCTION_ARGS)
 	Document document =
 		parse_document(deploy, DatumGetJsonbP(require_argument(fcinfo, 1, "document")));
 
+	deploy->expected_jobs = document.jobs.count;
 	enter_project(deploy);
 	propose_document(deploy, &document);
 	return finish_call(fcinfo, deploy);

@@ -27,7 +27,8 @@ add_set(JsonBuilder *json, const char *key, const Set *set, char *(*spell)(const
 	if (set == NULL || set_size(set) == 0)
 		return;
 	json_open_array(json, key);
-	foreach_in_set(member, set) json_add_string(json, NULL, spell(member.item));
+	foreach_in_set (member, set)
+		json_add_string(json, NULL, spell(member.item));
 	json_close(json);
 }
 

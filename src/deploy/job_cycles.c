@@ -8,104 +8,79 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 
 #include "catalog/tables.h"
 #include "deploy/cycles.h"
+#include "deploy/id_map.h"
 #include "deploy/ids.h"
 #include "deploy/overlay.h"
 
 /* Past this many jobs, reading all of idem.node is likely to be quicker than looking each up. */
-#define MAX_SINGLE_LOOKUPS 1000
-
-#define NO_NODE (-1)
-
-typedef struct NodeSlot
-{
-	int32 id;
-	int32 node;
-	IdSet upstreams; /* as stored, once all are loaded */
-	char status;
-} NodeSlot;
-
-#define SH_PREFIX nodes
-#define SH_ELEMENT_TYPE NodeSlot
-#define SH_KEY_TYPE int32
-#define SH_KEY id
-#define SH_HASH_KEY(table, key) murmurhash32(key)
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
+#define MAX_SINGLE_LOOKUPS 500
 
 typedef struct JobGraph
 {
 	Deploy *deploy;
-	nodes_hash *slots;
-	List *ids; /* by node */
+	IdMap nodes; /* each job's node, plus one */
+	List *ids;	 /* by node */
 	int lookups;
+	IdMap stored_upstreams; /* the columns, once all are loaded */
 	bool only_new_jobs;
 	Cycles cycles;
 } JobGraph;
 
-static NodeSlot *
-slot_of(JobGraph *graph, int32 id)
-{
-	bool found;
-	NodeSlot *slot = nodes_insert(graph->slots, id, &found);
-
-	if (!found)
-	{
-		slot->node = NO_NODE;
-		slot->upstreams = (IdSet){0};
-	}
-	return slot;
-}
-
 static int32
 node_of(JobGraph *graph, int32 id)
 {
-	NodeSlot *slot = slot_of(graph, id);
+	void *known = id_map_get(&graph->nodes, id);
 
-	if (slot->node == NO_NODE)
-	{
-		slot->node = list_length(graph->ids);
-		graph->ids = lappend_int(graph->ids, id);
-	}
-	return slot->node;
+	if (known != NULL)
+		return DatumGetInt32(PointerGetDatum(known)) - 1;
+	graph->ids = lappend_int(graph->ids, id);
+	id_map_set(&graph->nodes, id, DatumGetPointer(Int32GetDatum(list_length(graph->ids))));
+	return list_length(graph->ids) - 1;
 }
 
+/* The arrays are only copied: most are never looked at. */
 static void
 load_all_upstreams(JobGraph *graph)
 {
 	TableScan *scan = scan_open("node", NULL, graph->deploy->snapshot);
 
 	while (scan_next(scan))
-		slot_of(graph, DatumGetInt32(scan->values[NODE_JOB]))->upstreams =
-			ids_from_column(scan->values[NODE_UPSTREAMS]);
+		id_map_set(&graph->stored_upstreams, DatumGetInt32(scan->values[NODE_JOB]),
+				   DatumGetPointer(datumCopy(scan->values[NODE_UPSTREAMS], false, -1)));
 	scan_close(scan);
+}
+
+/* The column, or NULL if there is no such job. */
+static void *
+stored_upstreams(JobGraph *graph, int32 id)
+{
+	TableScan *row;
+
+	if (++graph->lookups == MAX_SINGLE_LOOKUPS)
+		load_all_upstreams(graph);
+	if (graph->lookups >= MAX_SINGLE_LOOKUPS)
+		return id_map_get(&graph->stored_upstreams, id);
+	row = overlay_find(graph->deploy, LOOKUP_NODE, Int32GetDatum(id));
+	return row != NULL ? DatumGetPointer(row->values[NODE_UPSTREAMS]) : NULL;
 }
 
 static IdSet
 wanted_upstreams(JobGraph *graph, int32 id)
 {
 	Job *job = job_if_touched(graph->deploy, id);
-	TableScan *scan;
+	void *column;
 
 	if (graph->only_new_jobs && (job == NULL || job->is_stored))
 		return (IdSet){0};
 	if (job != NULL && job->links != NULL)
 		return job->links->upstreams;
-
-	if (++graph->lookups == MAX_SINGLE_LOOKUPS)
-		load_all_upstreams(graph);
-	if (graph->lookups >= MAX_SINGLE_LOOKUPS)
-		return slot_of(graph, id)->upstreams;
-	scan = overlay_scan(graph->deploy, LOOKUP_NODE);
-	return scan_find(scan, Int32GetDatum(id)) ? ids_from_column(scan->values[NODE_UPSTREAMS])
-											  : (IdSet){0};
+	column = stored_upstreams(graph, id);
+	return column != NULL ? ids_from_column(PointerGetDatum(column)) : (IdSet){0};
 }
 
 static bool
@@ -250,7 +225,8 @@ withhold_edges(JobGraph *graph, int32 node, Job *job)
 void
 withhold_cycles(Deploy *deploy)
 {
-	JobGraph graph = {.deploy = deploy};
+	JobGraph graph = {
+		.deploy = deploy, .nodes = {deploy->context}, .stored_upstreams = {deploy->context}};
 	List *seekers;
 	ListCell *cell;
 
@@ -258,7 +234,6 @@ withhold_cycles(Deploy *deploy)
 		return;
 	reconsider_withheld_edges(deploy);
 
-	graph.slots = nodes_create(CurrentMemoryContext, list_length(deploy->affected), NULL);
 	seekers = build_graph(&graph);
 	if (seekers == NIL)
 		return;

@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/tables.h"
+#include "deploy/id_map.h"
 #include "deploy/ids.h"
 #include "deploy/overlay.h"
 
@@ -28,24 +29,6 @@ typedef struct NameSlot
 #define SH_EQUAL(table, a, b) (strcmp(a, b) == 0)
 #define SH_STORE_HASH
 #define SH_GET_HASH(table, slot) ((slot)->hash)
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
-typedef struct IdSlot
-{
-	int32 id;
-	char status;
-	Job *job;
-} IdSlot;
-
-#define SH_PREFIX ids
-#define SH_ELEMENT_TYPE IdSlot
-#define SH_KEY_TYPE int32
-#define SH_KEY id
-#define SH_HASH_KEY(table, key) murmurhash32(key)
-#define SH_EQUAL(table, a, b) ((a) == (b))
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
@@ -75,12 +58,12 @@ typedef struct UrnSlot
 typedef struct Overlay
 {
 	names_hash *jobs_by_name;
-	ids_hash *jobs_by_id;
+	IdMap jobs_by_id;
 	urns_hash *resources;
 	TableScan *scans[LOOKUP_COUNT];
 	int32 last_job_id;
 	int32 last_resource_id;
-	bool has_stored_resources;
+	bool is_empty[LOOKUP_COUNT];
 } Overlay;
 
 static const struct
@@ -111,9 +94,20 @@ overlay_scan(Deploy *deploy, Lookup lookup)
 		MemoryContext caller = MemoryContextSwitchTo(deploy->context);
 
 		*scan = scan_open(lookups[lookup].table, lookups[lookup].index, deploy->snapshot);
+		scan_seek_last(*scan);
+		deploy->overlay->is_empty[lookup] = !scan_next(*scan);
 		MemoryContextSwitchTo(caller);
 	}
 	return *scan;
+}
+
+/* Several tables are often empty, and a large deploy would ask each a great many times. */
+TableScan *
+overlay_find(Deploy *deploy, Lookup lookup, Datum key)
+{
+	TableScan *scan = overlay_scan(deploy, lookup);
+
+	return !deploy->overlay->is_empty[lookup] && scan_find(scan, key) ? scan : NULL;
 }
 
 static int32
@@ -130,12 +124,11 @@ overlay_open(Deploy *deploy)
 {
 	Overlay *overlay = deploy->overlay = palloc0(sizeof(Overlay));
 
-	overlay->jobs_by_name = names_create(deploy->context, 64, NULL);
-	overlay->jobs_by_id = ids_create(deploy->context, 64, NULL);
+	overlay->jobs_by_name = names_create(deploy->context, deploy->expected_jobs, NULL);
+	overlay->jobs_by_id.context = deploy->context;
 	overlay->resources = urns_create(deploy->context, 64, NULL);
 	overlay->last_job_id = last_id(deploy, LOOKUP_JOB_BY_ID, JOB_ID);
 	overlay->last_resource_id = last_id(deploy, LOOKUP_RESOURCE_BY_ID, RESOURCE_ID);
-	overlay->has_stored_resources = overlay->last_resource_id != NO_ID;
 }
 
 void
@@ -151,9 +144,9 @@ overlay_close(Deploy *deploy)
 static TableScan *
 require_row(Deploy *deploy, Lookup lookup, int32 id)
 {
-	TableScan *scan = overlay_scan(deploy, lookup);
+	TableScan *scan = overlay_find(deploy, lookup, Int32GetDatum(id));
 
-	if (!scan_find(scan, Int32GetDatum(id)))
+	if (scan == NULL)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
 						errmsg("table idem.%s lacks the row %d, to which another refers",
 							   lookups[lookup].table, id),
@@ -173,10 +166,10 @@ next_id(int32 *last)
 List *
 stored_link_owners(Deploy *deploy, Lookup lookup, const struct varlena *key)
 {
-	TableScan *scan = overlay_scan(deploy, lookup);
+	TableScan *scan = overlay_find(deploy, lookup, PointerGetDatum(key));
 	List *owners = NIL;
 
-	for (bool more = scan_find(scan, PointerGetDatum(key)); more; more = scan_next(scan))
+	for (bool more = scan != NULL; more; more = scan_next(scan))
 		owners = lappend_int(owners, DatumGetInt32(scan->values[LINK_OWNER]));
 	return owners;
 }
@@ -188,8 +181,10 @@ enter_job(Deploy *deploy, const char *name, bool *found)
 
 	if (!*found)
 	{
-		slot->job = MemoryContextAllocZero(deploy->context, sizeof(Job));
-		slot->name = slot->job->name = MemoryContextStrdup(deploy->context, name);
+		size_t size = strlen(name) + 1;
+
+		slot->job = MemoryContextAllocZero(deploy->context, sizeof(Job) + size);
+		slot->name = slot->job->name = memcpy(slot->job + 1, name, size);
 	}
 	return slot->job;
 }
@@ -197,17 +192,14 @@ enter_job(Deploy *deploy, const char *name, bool *found)
 static void
 set_job_id(Deploy *deploy, Job *job, int32 id)
 {
-	bool found;
-
 	job->id = id;
-	ids_insert(deploy->overlay->jobs_by_id, id, &found)->job = job;
+	id_map_set(&deploy->overlay->jobs_by_id, id, job);
 }
 
 static void
 attach_job_row(Deploy *deploy, Job *job, const TableScan *row)
 {
 	job->is_stored = true;
-	job->row = row->slot->tts_tid;
 	set_job_id(deploy, job, DatumGetInt32(row->values[JOB_ID]));
 }
 
@@ -234,11 +226,20 @@ job_by_name(Deploy *deploy, const char *name)
 }
 
 Job *
+job_with_row(Deploy *deploy, const char *name, const TableScan *row)
+{
+	bool found;
+	Job *job = enter_job(deploy, name, &found);
+
+	if (!found && row != NULL)
+		attach_job_row(deploy, job, row);
+	return job;
+}
+
+Job *
 job_if_touched(Deploy *deploy, int32 id)
 {
-	IdSlot *slot = ids_lookup(deploy->overlay->jobs_by_id, id);
-
-	return slot != NULL ? slot->job : NULL;
+	return id_map_get(&deploy->overlay->jobs_by_id, id);
 }
 
 Job *
@@ -250,10 +251,7 @@ job_from_row(Deploy *deploy, const TableScan *row)
 	{
 		char *name = psprintf("%s/%s", TextDatumGetCString(row->values[JOB_PROJECT]),
 							  TextDatumGetCString(row->values[JOB_NAME]));
-		bool found;
-
-		job = enter_job(deploy, name, &found);
-		attach_job_row(deploy, job, row);
+		job = job_with_row(deploy, name, row);
 		pfree(name);
 	}
 	return job;
@@ -279,22 +277,13 @@ job_short_name(const Job *job)
 	return strchr(job->name, '/') + 1;
 }
 
-JobEntry
-job_peek(Deploy *deploy, Job *job)
-{
-	TableScan *scan = overlay_scan(deploy, LOOKUP_JOB_BY_ID);
-
-	scan_return_to(scan, &job->row);
-	return job_entry_from_row(scan);
-}
-
 const JobEntry *
 job_stored(Deploy *deploy, Job *job)
 {
 	if (job->is_stored && job->stored == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(deploy->loading);
-		JobEntry entry = job_peek(deploy, job);
+		JobEntry entry = job_entry_from_row(require_row(deploy, LOOKUP_JOB_BY_ID, job->id));
 
 		job->stored = job_entry_copy(&entry, deploy->context);
 		MemoryContextSwitchTo(caller);
@@ -326,9 +315,9 @@ stored_job_is_replaced(Deploy *deploy, int32 id)
 void
 load_stored_trouble(Deploy *deploy, int32 id, Links *links)
 {
-	TableScan *scan = overlay_scan(deploy, LOOKUP_UNRESOLVED);
+	TableScan *scan = overlay_find(deploy, LOOKUP_UNRESOLVED, Int32GetDatum(id));
 
-	if (!scan_find(scan, Int32GetDatum(id)))
+	if (scan == NULL)
 		return;
 	links->trouble.problem =
 		problem_from_name(TextDatumGetCString(scan->values[UNRESOLVED_PROBLEM]));
@@ -404,11 +393,12 @@ resource_by_id(Deploy *deploy, int32 id)
 static void
 load_resource_entry(Deploy *deploy, Resource *resource)
 {
-	if (!resource->entry_is_loaded && deploy->overlay->has_stored_resources)
+	if (!resource->entry_is_loaded)
 	{
-		TableScan *scan = overlay_scan(deploy, LOOKUP_RESOURCE_BY_URN);
+		TableScan *scan =
+			overlay_find(deploy, LOOKUP_RESOURCE_BY_URN, PointerGetDatum(resource->urn));
 
-		if (scan_find(scan, PointerGetDatum(resource->urn)))
+		if (scan != NULL)
 			attach_resource_row(deploy, resource, scan);
 	}
 	resource->entry_is_loaded = true;
@@ -452,9 +442,9 @@ resource_stored_writer(Deploy *deploy, Resource *resource)
 {
 	if (!resource->writer_is_loaded)
 	{
-		TableScan *scan = overlay_scan(deploy, LOOKUP_WRITER);
+		TableScan *scan = overlay_find(deploy, LOOKUP_WRITER, PointerGetDatum(resource->urn));
 
-		if (scan_find(scan, PointerGetDatum(resource->urn)))
+		if (scan != NULL)
 			resource->stored_writer = DatumGetInt32(scan->values[LINK_OWNER]);
 		resource->writer_is_loaded = true;
 	}

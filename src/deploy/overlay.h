@@ -30,11 +30,17 @@ extern void overlay_close(Deploy *deploy);
 /* One scan of each kind is kept open, and any function here may move it. */
 extern TableScan *overlay_scan(Deploy *deploy, Lookup lookup);
 
+/* The scan at the first row with that key, or NULL. */
+extern TableScan *overlay_find(Deploy *deploy, Lookup lookup, Datum key);
+
 /* The ids that a table such as idem.reader lists under a key. */
 extern List *stored_link_owners(Deploy *deploy, Lookup lookup, const struct varlena *key);
 
 /* Never NULL, though the job may not exist. */
 extern Job *job_by_name(Deploy *deploy, const char *name);
+
+/* The same, for a caller that has found its row, or found that it has none. */
+extern Job *job_with_row(Deploy *deploy, const char *name, const TableScan *row);
 
 /* The job must exist. */
 extern Job *job_by_id(Deploy *deploy, int32 id);
@@ -47,9 +53,6 @@ extern void job_assign_id(Deploy *deploy, Job *job);
 
 /* The name without the project. */
 extern const char *job_short_name(const Job *job);
-
-/* Valid until the next lookup, and allocated in the current memory context. */
-extern JobEntry job_peek(Deploy *deploy, Job *job);
 
 /* These give NULL where the job does not exist. */
 extern const JobEntry *job_stored(Deploy *deploy, Job *job);

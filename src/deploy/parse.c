@@ -62,7 +62,7 @@ namespace_counts(const Deploy *deploy, const char *namespace)
 
 	if (deploy->options.namespaces == NULL)
 		return true;
-	foreach_in_set(chosen, deploy->options.namespaces)
+	foreach_in_set (chosen, deploy->options.namespaces)
 	{
 		if (VARSIZE(chosen.item) - VARHDRSZ == length &&
 			memcmp(VARDATA(chosen.item), namespace, length) == 0)
@@ -84,6 +84,13 @@ parse_namespace(const Deploy *deploy, Fields *fields, Listing *listing)
 	return namespace;
 }
 
+static char *
+shown_string(const JsonbValue *string)
+{
+	return pnstrdup(string->val.string.val,
+					pg_mbcliplen(string->val.string.val, string->val.string.len, SHOWN_NAME_BYTES));
+}
+
 /* The name or URN that an entry gives, even a bad one or under a misspelt field. */
 static char *
 apparent_identity(Fields *fields)
@@ -98,10 +105,7 @@ apparent_identity(Fields *fields)
 	if (value->type == jbvNumeric)
 		return DatumGetCString(
 			DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
-	if (value->type != jbvString)
-		return NULL;
-	return pnstrdup(value->val.string.val,
-					pg_mbcliplen(value->val.string.val, value->val.string.len, SHOWN_NAME_BYTES));
+	return value->type == jbvString ? shown_string(value) : NULL;
 }
 
 static char *
@@ -275,6 +279,20 @@ reject_repeats(const EntryKind *kind, Listings *listings)
 	}
 }
 
+/* Nor must a list of names in place of entries make prune delete what they name. */
+static void
+spare_bare_identity(const Deploy *deploy, const char *identity, const EntryKind *kind,
+					Listing *listing)
+{
+	MemoryContext scratch = MemoryContextSwitchTo(deploy->context);
+
+	if (kind->fields == job_fields)
+		listing->name = listing->job_name = qualified_name(deploy, identity);
+	else if ((listing->urn = urn_from_string(identity, (int) strlen(identity), NULL)) != NULL)
+		listing->name = urn_to_string(listing->urn);
+	MemoryContextSwitchTo(scratch);
+}
+
 static Listing
 parse_entry(Deploy *deploy, const EntryKind *kind, const JsonCursor *element)
 {
@@ -288,6 +306,8 @@ parse_entry(Deploy *deploy, const EntryKind *kind, const JsonCursor *element)
 	fields.urn_type = deploy->urn_type;
 	if (fields_collect(&fields, &element->value))
 		kind->parse(deploy, &fields, &listing);
+	else if (element->value.type == jbvString)
+		spare_bare_identity(deploy, shown_string(&element->value), kind, &listing);
 
 	MemoryContextSwitchTo(caller);
 	listing.fault = phrases_finish(&fields.faults);

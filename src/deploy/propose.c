@@ -31,29 +31,77 @@ intend_resource(Deploy *deploy, Resource *resource, Intent intent)
 	proposal->intent = Max(proposal->intent, intent);
 }
 
+/* Goes through a project's stored jobs alongside a document's, which are in the same order. */
+typedef struct StoredJobs
+{
+	TableScan *scan;
+	Datum project;
+	bool has_started;
+	bool has_row;
+} StoredJobs;
+
+/* Near by, stepping is quicker than a search from the root of the index. */
+#define MAX_STEPS 3
+
+static int
+compare_row_name(const TableScan *row, const char *short_name)
+{
+	const text *name = DatumGetTextPP(row->values[JOB_NAME]);
+	int length = VARSIZE_ANY_EXHDR(name);
+	int order = strncmp(VARDATA_ANY(name), short_name, length);
+
+	return order != 0 || short_name[length] == '\0' ? order : -1;
+}
+
+/* Returns the row of that name, or NULL.  Names must come in ascending order. */
+static const TableScan *
+advance_to(StoredJobs *stored, const char *short_name)
+{
+
+	for (int steps = 0;; steps++)
+	{
+		if (stored->has_started)
+		{
+			int order = stored->has_row ? compare_row_name(stored->scan, short_name) : 1;
+
+			if (order >= 0)
+				return order == 0 ? stored->scan : NULL;
+		}
+		if (!stored->has_started || steps == MAX_STEPS)
+			scan_seek_from_within(stored->scan, stored->project, CStringGetTextDatum(short_name));
+		stored->has_started = true;
+		stored->has_row = scan_next(stored->scan);
+	}
+}
+
 /* A plugin that failed is tried again, so its job is put even if the entry is the same. */
 static Intent
-compare_with_stored(Deploy *deploy, Job *job)
+compare_with_stored(const Deploy *deploy, Job *job, const TableScan *row)
 {
-	MemoryContext caller = MemoryContextSwitchTo(deploy->scratch);
-	JobEntry stored = job_peek(deploy, job);
-	bool failed_before = stored.plugin_error != NULL;
+	JobEntry stored = job_entry_from_row(row);
 
 	job->is_modified = deploy->options.clean || !job_entry_equal(&stored, job->proposed);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(deploy->scratch);
-	return job->is_modified || failed_before ? INTENT_PUT : INTENT_KEEP;
+	return job->is_modified || stored.plugin_error != NULL ? INTENT_PUT : INTENT_KEEP;
 }
 
 static void
-propose_job(Deploy *deploy, const Listing *listing)
+propose_job(Deploy *deploy, StoredJobs *stored, const Listing *listing)
 {
-	Job *job = job_by_name(deploy, listing->job_name);
+	const TableScan *row = advance_to(stored, strchr(listing->job_name, '/') + 1);
+	Job *job = job_with_row(deploy, listing->job_name, row);
+	Intent intent = INTENT_PUT;
 
 	job->proposed = listing->job;
-	if (!job->is_stored)
+	if (row == NULL)
 		job_assign_id(deploy, job);
-	intend_job(deploy, job, job->is_stored ? compare_with_stored(deploy, job) : INTENT_PUT);
+	else
+	{
+		MemoryContextSwitchTo(deploy->scratch);
+		intent = compare_with_stored(deploy, job, row);
+		MemoryContextSwitchTo(deploy->context);
+		MemoryContextReset(deploy->scratch);
+	}
+	intend_job(deploy, job, intent);
 }
 
 static void
@@ -92,6 +140,9 @@ spare(Deploy *deploy, const Listing *listing)
 static void
 propose_listings(Deploy *deploy, Kind kind, const Listings *listings)
 {
+	StoredJobs stored = {scan_open("job", "job_name_key", deploy->snapshot),
+						 CStringGetTextDatum(deploy->options.project)};
+
 	for (int i = 0; i < listings->count; i++)
 	{
 		const Listing *listing = &listings->items[i];
@@ -99,7 +150,7 @@ propose_listings(Deploy *deploy, Kind kind, const Listings *listings)
 		if (!listing->counts || listing->fault != NULL)
 			spare(deploy, listing);
 		else if (kind == KIND_JOB)
-			propose_job(deploy, listing);
+			propose_job(deploy, &stored, listing);
 		else
 			propose_resource(deploy, listing);
 
@@ -108,6 +159,7 @@ propose_listings(Deploy *deploy, Kind kind, const Listings *listings)
 				deploy,
 				(Change){kind, ACTION_REJECTED, listing->name, {PROBLEM_INVALID, listing->fault}});
 	}
+	scan_close(stored.scan);
 }
 
 /* The project's stored jobs in the deploy's namespaces, by name. */
@@ -201,7 +253,8 @@ named_jobs(Deploy *deploy, const Set *names)
 {
 	List *jobs = NIL;
 
-	foreach_in_set(name, names) jobs = lappend(jobs, own_job(deploy, name.item));
+	foreach_in_set (name, names)
+		jobs = lappend(jobs, own_job(deploy, name.item));
 	return jobs;
 }
 
@@ -234,7 +287,7 @@ propose_job_deletions(Deploy *deploy, const Set *names)
 void
 propose_resource_deletions(Deploy *deploy, const Set *urns)
 {
-	foreach_in_set(urn, urns)
+	foreach_in_set (urn, urns)
 	{
 		Resource *resource = resource_by_urn(deploy, urn.item);
 		const ResourceEntry *stored = resource_declared(deploy, resource)->stored;

@@ -39,7 +39,7 @@ sum_up_reach(Deploy *deploy, Resource *view)
 	List *writers = NIL;
 
 	view->declared->reach_state = REACH_WIDE;
-	foreach_in_set(urn, resource_final(deploy, view)->sources)
+	foreach_in_set (urn, resource_final(deploy, view)->sources)
 	{
 		Resource *source = resource_by_urn(deploy, urn.item);
 
@@ -61,7 +61,7 @@ sum_up_reach(Deploy *deploy, Resource *view)
 static List *
 push_unknown_views(Deploy *deploy, List *stack, Resource *view)
 {
-	foreach_in_set(urn, resource_final(deploy, view)->sources)
+	foreach_in_set (urn, resource_final(deploy, view)->sources)
 	{
 		Resource *source = resource_by_urn(deploy, urn.item);
 
@@ -97,7 +97,7 @@ learn_reach(Deploy *deploy, Resource *start)
 static List *
 push_unvisited(Deploy *deploy, List *stack, const Set *sources)
 {
-	foreach_in_set(urn, sources)
+	foreach_in_set (urn, sources)
 	{
 		Resource *source = resource_by_urn(deploy, urn.item);
 
@@ -153,7 +153,7 @@ named_upstreams(Deploy *deploy, const Set *depends_on)
 {
 	List *ids = NIL;
 
-	foreach_in_set(name, depends_on)
+	foreach_in_set (name, depends_on)
 	{
 		Job *upstream = job_by_name(deploy, text_to_cstring(name.item));
 
@@ -179,7 +179,7 @@ describe_unknown_names(Deploy *deploy, const Set *depends_on, int max_names)
 {
 	Phrases unknown = phrases_begin(", ", max_names);
 
-	foreach_in_set(name, depends_on)
+	foreach_in_set (name, depends_on)
 	{
 		Job *upstream = job_by_name(deploy, text_to_cstring(name.item));
 

@@ -70,7 +70,8 @@ set_of_names(List *names)
 static List *
 append_items(List *items, const Set *set)
 {
-	foreach_in_set(member, set) items = lappend(items, member.item);
+	foreach_in_set (member, set)
+		items = lappend(items, member.item);
 	return items;
 }
 
@@ -87,7 +88,7 @@ set_difference(const Set *urns, const Set *unwanted_urns)
 	List *kept = NIL;
 	int next = 0;
 
-	foreach_in_set(urn, urns)
+	foreach_in_set (urn, urns)
 	{
 		while (next < list_length(unwanted) && urn_compare(list_nth(unwanted, next), urn.item) < 0)
 			next++;

@@ -32,7 +32,7 @@ static void
 add_views_read_by(ViewGraph *graph, int32 node)
 {
 	CHECK_FOR_INTERRUPTS();
-	foreach_in_set(urn, resource_final(graph->deploy, list_nth(graph->views, node))->sources)
+	foreach_in_set (urn, resource_final(graph->deploy, list_nth(graph->views, node))->sources)
 	{
 		Resource *source = resource_by_urn(graph->deploy, urn.item);
 

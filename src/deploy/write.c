@@ -17,9 +17,9 @@ typedef void (*RowWriter)(Deploy *deploy, TableWriter *writer, void *subject);
 static void
 delete_by_id(Deploy *deploy, TableWriter *writer, Lookup lookup, int32 id)
 {
-	TableScan *scan = overlay_scan(deploy, lookup);
+	TableScan *scan = overlay_find(deploy, lookup, Int32GetDatum(id));
 
-	if (scan_find(scan, Int32GetDatum(id)))
+	if (scan != NULL)
 		writer_delete(writer, scan);
 }
 
