@@ -113,7 +113,9 @@ class Trial:
 
     def check_changes(self, changes, expected):
         # The model does not say which cycle is shown, and a job is relinked when that changes.
-        on_cycles = {name for name, (problems, _) in self.model.troubles.items() if "cycle" in problems}
+        on_cycles = {
+            name for name, (problems, _) in self.model.troubles.items() if "cycle" in problems
+        }
         rows, expected = Counter(change[:4] for change in changes), Counter(expected)
         for kind, name, action, problem in rows - expected:
             assert action == "relinked" and name in on_cycles
