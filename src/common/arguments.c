@@ -43,14 +43,20 @@ duration_argument(FunctionCallInfo fcinfo, int position, const char *name)
 	return duration;
 }
 
+TimeOffset
+period_argument(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	TimeOffset period = microseconds_argument(fcinfo, position, name);
+
+	if (period < 0)
+		refuse(name, "not be negative");
+	return period;
+}
+
 TimestampTz
 older_than_argument(FunctionCallInfo fcinfo, int position)
 {
-	TimeOffset age = microseconds_argument(fcinfo, position, "older_than");
-
-	if (age < 0)
-		refuse("older_than", "not be negative");
-	return GetCurrentTimestamp() - age;
+	return GetCurrentTimestamp() - period_argument(fcinfo, position, "older_than");
 }
 
 int32

@@ -55,8 +55,8 @@ lock_row(TableScan *scan, LockWaitPolicy policy)
 	TM_FailureData failure;
 	TM_Result result = table_tuple_lock(
 		scan->table, &row, scan->snapshot, scan->slot, GetCurrentCommandId(true),
-		LockTupleExclusive, policy, IsolationUsesXactSnapshot() ? 0 : TUPLE_LOCK_FLAG_FIND_LAST_VERSION,
-		&failure);
+		LockTupleExclusive, policy,
+		IsolationUsesXactSnapshot() ? 0 : TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
 
 	if (result == TM_Ok)
 		slot_getallattrs(scan->slot);
@@ -69,9 +69,8 @@ scan_lock(TableScan *scan)
 	TM_Result result = lock_row(scan, LockWaitBlock);
 
 	if ((result == TM_Updated || result == TM_Deleted) && IsolationUsesXactSnapshot())
-		ereport(ERROR,
-				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				 errmsg("could not serialize access due to concurrent update")));
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("could not serialize access due to concurrent update")));
 	return result == TM_Ok;
 }
 
@@ -89,7 +88,8 @@ updater_replace(TableUpdater *updater, const TableScan *scan, const Datum *value
 	static const bool none_null[MaxHeapAttributeNumber];
 	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(updater->estate));
 
-	ExecStoreHeapTuple(heap_form_tuple(RelationGetDescr(updater->table), unconstify(Datum *, values),
+	ExecStoreHeapTuple(heap_form_tuple(RelationGetDescr(updater->table),
+									   unconstify(Datum *, values),
 									   unconstify(bool *, nulls ? nulls : &none_null[0])),
 					   updater->slot, false);
 	ExecSimpleRelationUpdate(updater->target, updater->estate, NULL, scan->slot, updater->slot);

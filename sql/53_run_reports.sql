@@ -1,0 +1,56 @@
+-- What has become of runs and their jobs.
+
+CREATE FUNCTION idem.run_outcome(run bigint) RETURNS text
+LANGUAGE c STABLE STRICT COST 1000 AS 'MODULE_PATHNAME', 'idem_run_outcome';
+COMMENT ON FUNCTION idem.run_outcome IS 'running, succeeded, partial, failed or cancelled';
+
+-- An outer join, so that the planner drops it from a query that reads no count.
+CREATE VIEW idem.runs WITH (security_barrier) AS
+SELECT r.id AS run, r.key, r.selector, r.exclude, r.params, idem.run_outcome(r.id) AS outcome,
+    c.waiting, c.running, c.succeeded, c.failed, c.skipped, c.blocked, c.cancelled,
+    r.started_at,
+    CASE WHEN c.waiting + c.running = 0 THEN coalesce(c.ended_at, r.started_at) END AS ended_at,
+    r.started_by, r.revision
+FROM idem.run r
+LEFT JOIN LATERAL (
+    SELECT count(*) FILTER (WHERE p.state = 'waiting') AS waiting,
+        count(*) FILTER (WHERE p.state = 'running') AS running,
+        count(*) FILTER (WHERE p.state = 'succeeded') AS succeeded,
+        count(*) FILTER (WHERE p.state = 'failed') AS failed,
+        count(*) FILTER (WHERE p.state = 'skipped') AS skipped,
+        count(*) FILTER (WHERE p.state = 'blocked') AS blocked,
+        count(*) FILTER (WHERE p.state = 'cancelled') AS cancelled,
+        max(p.ended_at) AS ended_at
+    FROM idem.run_progress p
+    WHERE p.run = r.id AND p.is_job
+) c ON true
+WHERE idem.require_access('read');
+COMMENT ON VIEW idem.runs IS 'Each run, its outcome and how many of its jobs are in each state';
+GRANT SELECT ON idem.runs TO PUBLIC;
+
+CREATE VIEW idem.run_jobs WITH (security_barrier) AS
+SELECT run, s.job, p.state, p.attempts, p.reason, p.worker, p.started_at, p.lease_expires_at,
+    p.ended_at, s.spec
+FROM idem.run_progress p
+JOIN idem.run_step s USING (run, step)
+WHERE p.is_job AND idem.require_access('read');
+COMMENT ON VIEW idem.run_jobs IS 'Each job of each run, and its latest attempt';
+GRANT SELECT ON idem.run_jobs TO PUBLIC;
+
+CREATE VIEW idem.run_faults WITH (security_barrier) AS
+SELECT run, s.job, f.attempt, f.worker, f.kind, f.message, f.status_code, f.resource, f.occurred_at
+FROM idem.run_fault f
+JOIN idem.run_step s USING (run, step)
+WHERE idem.require_access('read');
+COMMENT ON VIEW idem.run_faults IS 'Every failed attempt and skip, including those that a retry got past';
+GRANT SELECT ON idem.run_faults TO PUBLIC;
+
+CREATE FUNCTION idem.run_report(run bigint)
+RETURNS TABLE (job text, state text, attempts integer, reason text)
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'idem_run_report';
+COMMENT ON FUNCTION idem.run_report IS 'The state of each job of a run, by priority and name';
+
+CREATE FUNCTION idem.run_failures(run bigint)
+RETURNS TABLE (kind text, message text, jobs text[], resources @extschema@.urn[])
+LANGUAGE c STABLE STRICT ROWS 10 AS 'MODULE_PATHNAME', 'idem_run_failures';
+COMMENT ON FUNCTION idem.run_failures IS 'A run''s failed and skipped jobs, grouped by cause';

@@ -1,0 +1,150 @@
+/*
+ * Changes to whole runs: retry_run, cancel_run and purge_runs.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+
+#include "common/arguments.h"
+#include "common/errors.h"
+#include "common/statement.h"
+#include "runs/queue.h"
+#include "runs/run.h"
+
+/* OFFSET 0 keeps the planner from joining to the steps of every run. */
+#define ENDED_BEFORE_CUTOFF                                                                        \
+	"r.started_at <= $1 AND NOT EXISTS (SELECT FROM idem.run_progress p"                           \
+	" WHERE p.run = r.id AND (p.active OR p.ended_at > $1) OFFSET 0)"
+
+/*
+ * Shuts workers out, and purges too.  Retrying and cancelling both update the
+ * run's row, so that above READ COMMITTED neither can overlook the other.
+ * Returns whether the run has been cancelled.
+ */
+static bool
+take_over(int64 run)
+{
+	static Statement lock = {"SELECT cancelled_at FROM idem.run WHERE id = $1 FOR UPDATE",
+							 .replan = true};
+	Rows *row;
+
+	run_lock(run, ExclusiveLock);
+	row = RUN_STATEMENT(&lock, param(INT8OID, Int64GetDatum(run)));
+	if (row->count == 0)
+		run_missing(run);
+	return !rows_isnull(row, 0, 0);
+}
+
+/*
+ * A job that failed after the snapshot was taken may be all that blocks some
+ * steps.  They would wait for ever, so locking its row raises 40001 instead.
+ */
+static void
+require_current_snapshot(Parameter run)
+{
+	static Statement lock = {
+		"SELECT count(*) FROM (SELECT FROM idem.run_progress WHERE run = $1 AND active FOR UPDATE) locked",
+		.replan = true};
+
+	if (IsolationUsesXactSnapshot())
+		RUN_STATEMENT(&lock, run);
+}
+
+PG_FUNCTION_INFO_V1(idem_retry_run);
+Datum
+idem_retry_run(PG_FUNCTION_ARGS)
+{
+	static Statement revive = {
+		"UPDATE idem.run_progress SET state = 'waiting', active = pending = 0,"
+		" attempts_before_retry = attempts, ended_at = NULL, reason = NULL"
+		" WHERE run = $1 AND state IN ('failed', 'skipped', 'blocked')",
+		.replan = true};
+	static Statement mark = {"UPDATE idem.run SET retried_at = clock_timestamp() WHERE id = $1",
+							 .replan = true};
+	Parameter run = param(INT8OID, require_argument(fcinfo, 0, "run"));
+	int64 id = DatumGetInt64(run.value);
+
+	run_require_writer("idem.retry_run()");
+	if (take_over(id))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("run %lld has been cancelled", (long long) id),
+						errhint("Start a new run.")));
+
+	require_current_snapshot(run);
+	if (RUN_STATEMENT(&revive, run)->processed > 0)
+	{
+		RUN_STATEMENT(&mark, run);
+		queue_rewind(id);
+	}
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(idem_cancel_run);
+Datum
+idem_cancel_run(PG_FUNCTION_ARGS)
+{
+	static Statement cancel = {"UPDATE idem.run_progress SET state = 'cancelled', active = false,"
+							   " lease_expires_at = NULL, ended_at = $2, reason = NULL"
+							   " WHERE run = $1 AND state IN ('waiting', 'running')",
+							   .replan = true};
+	static Statement mark = {"UPDATE idem.run SET cancelled_at = $2 WHERE id = $1", .replan = true};
+	Parameter run = param(INT8OID, require_argument(fcinfo, 0, "run"));
+	Parameter now;
+
+	run_require_writer("idem.cancel_run()");
+	(void) take_over(DatumGetInt64(run.value));
+	now = param(TIMESTAMPTZOID, TimestampTzGetDatum(GetCurrentTimestamp()));
+	if (RUN_STATEMENT(&cancel, run, now)->processed > 0)
+		RUN_STATEMENT(&mark, run, now);
+	PG_RETURN_VOID();
+}
+
+/* The second statement looks again, since a retry may commit just before the first one's lock. */
+static int32
+purge_runs(Parameter cutoff, Parameter limit)
+{
+	static Statement lock = {"SELECT ARRAY(SELECT id FROM idem.run r WHERE " ENDED_BEFORE_CUTOFF
+							 " ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)",
+							 .replan = true};
+	static Statement remove_runs = {
+		"WITH gone AS (DELETE FROM idem.run r WHERE id = ANY ($2) AND " ENDED_BEFORE_CUTOFF
+		" RETURNING id) SELECT ARRAY(SELECT id FROM gone), count(*)::integer FROM gone",
+		.replan = true};
+	static Statement remove_rest = {
+		"WITH steps AS (DELETE FROM idem.run_step WHERE run = ANY ($1)),"
+		" progress AS (DELETE FROM idem.run_progress WHERE run = ANY ($1)),"
+		" faults AS (DELETE FROM idem.run_fault WHERE run = ANY ($1))"
+		" DELETE FROM idem.run_bookmark WHERE run = ANY ($1)",
+		.replan = true};
+	Rows *locked = RUN_STATEMENT(&lock, cutoff, limit);
+	Rows *gone = RUN_STATEMENT(&remove_runs, cutoff, param(INT8ARRAYOID, rows_value(locked, 0, 0)));
+
+	RUN_STATEMENT(&remove_rest, param(INT8ARRAYOID, rows_value(gone, 0, 0)));
+	return DatumGetInt32(rows_value(gone, 0, 1));
+}
+
+static void
+purge_statuses(Parameter cutoff, Parameter limit)
+{
+	static Statement remove = {"DELETE FROM idem.resource_status WHERE ctid = ANY (ARRAY("
+							   "SELECT ctid FROM idem.resource_status WHERE valid_until <= $1"
+							   " LIMIT $2 FOR UPDATE SKIP LOCKED))",
+							   .replan = true};
+
+	RUN_STATEMENT(&remove, cutoff, limit);
+}
+
+PG_FUNCTION_INFO_V1(idem_purge_runs);
+Datum
+idem_purge_runs(PG_FUNCTION_ARGS)
+{
+	Parameter cutoff = param(TIMESTAMPTZOID, TimestampTzGetDatum(older_than_argument(fcinfo, 0)));
+	Parameter limit = param(INT4OID, Int32GetDatum(max_rows_argument(fcinfo, 1)));
+	int32 count;
+
+	run_require_writer("idem.purge_runs()");
+	count = purge_runs(cutoff, limit);
+	purge_statuses(cutoff, limit);
+	PG_RETURN_INT32(count);
+}

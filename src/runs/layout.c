@@ -1,0 +1,155 @@
+/*
+ * Turns a selection into steps.  An unselected job that joins several steps
+ * becomes a gate, since an edge for each pair that it joins would be quadratic.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "lib/qunique.h"
+#include "miscadmin.h"
+
+#include "runs/layout.h"
+
+#define NO_STEP (-1)
+
+/*
+ * A finishing job keeps its downstream steps locked until it commits.  A step
+ * with more upstreams than this gets a row of gates to count them, so that
+ * their workers do not all queue for it.
+ */
+#define MAX_FAN_IN 32
+
+typedef struct Builder
+{
+	const Selection *selection;
+	int32 *step_of; /* by node: the step that succeeds when its selected ancestors and it have */
+	int32 *upstreams;
+	List *nodes;
+	EdgeList edges;
+} Builder;
+
+static int
+compare_steps(const void *a, const void *b)
+{
+	return *(const int32 *) a - *(const int32 *) b;
+}
+
+static int
+compare_nodes(const void *a, const void *b, void *levels)
+{
+	int32 first = *(const int32 *) a;
+	int32 second = *(const int32 *) b;
+	int32 order = ((int32 *) levels)[first] - ((int32 *) levels)[second];
+
+	return order != 0 ? order : first - second;
+}
+
+/* The selected nodes and their ancestors, by level and then name. */
+static int32 *
+relevant_nodes(const Selection *selection, int32 *count)
+{
+	const Graph *upstream = selection->graph->upstream;
+	int32 *nodes = palloc(upstream->node_count * sizeof(int32));
+	bool *seen = palloc0(upstream->node_count * sizeof(bool));
+
+	for (*count = 0; *count < selection->count; (*count)++)
+	{
+		nodes[*count] = selection->nodes[*count];
+		seen[nodes[*count]] = true;
+	}
+	for (int32 i = 0; i < *count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		for (int32 edge = upstream->first[nodes[i]]; edge < upstream->first[nodes[i] + 1]; edge++)
+		{
+			if (!seen[upstream->targets[edge]])
+				nodes[(*count)++] = upstream->targets[edge];
+			seen[upstream->targets[edge]] = true;
+		}
+	}
+	if (*count > selection->count)
+		qsort_arg(nodes, *count, sizeof(int32), compare_nodes, selection->graph->levels);
+	return nodes;
+}
+
+/* Fills builder->upstreams with the distinct steps that the node waits for. */
+static int32
+collect_upstreams(Builder *builder, int32 node)
+{
+	const Graph *upstream = builder->selection->graph->upstream;
+	int32 count = 0;
+
+	for (int32 edge = upstream->first[node]; edge < upstream->first[node + 1]; edge++)
+	{
+		int32 step = builder->step_of[upstream->targets[edge]];
+
+		if (step != NO_STEP)
+			builder->upstreams[count++] = step;
+	}
+	qsort(builder->upstreams, count, sizeof(int32), compare_steps);
+	return (int32) qunique(builder->upstreams, count, sizeof(int32), compare_steps);
+}
+
+static int32
+append_step(Builder *builder, int32 node)
+{
+	builder->nodes = lappend_int(builder->nodes, node);
+	return list_length(builder->nodes) - 1;
+}
+
+/* Neighbouring upstreams run at the same time, so they are dealt to different gates. */
+static int32
+spread_over_gates(Builder *builder, int32 count)
+{
+	int32 gates = (int32) sqrt(count);
+	int32 first_gate = list_length(builder->nodes);
+
+	for (int32 i = 0; i < count; i++)
+		edge_list_add(&builder->edges, builder->upstreams[i], first_gate + i % gates);
+	for (int32 i = 0; i < gates; i++)
+		builder->upstreams[i] = append_step(builder, NO_NODE);
+	return gates;
+}
+
+static int32
+place_node(Builder *builder, int32 node)
+{
+	bool is_selected = bms_is_member(node, builder->selection->members);
+	int32 count = collect_upstreams(builder, node);
+	int32 step;
+
+	if (!is_selected && count <= 1)
+		return count == 0 ? NO_STEP : builder->upstreams[0];
+
+	if (count > MAX_FAN_IN)
+		count = spread_over_gates(builder, count);
+	step = append_step(builder, is_selected ? node : NO_NODE);
+	for (int32 i = 0; i < count; i++)
+		edge_list_add(&builder->edges, builder->upstreams[i], step);
+	return step;
+}
+
+Layout
+layout_run(const Selection *selection)
+{
+	Size by_node = selection->graph->job_count * sizeof(int32);
+	Builder builder = {selection, .step_of = palloc(by_node), .upstreams = palloc(by_node)};
+	int32 count;
+	int32 *nodes = relevant_nodes(selection, &count);
+	Layout layout;
+
+	for (int32 i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		builder.step_of[nodes[i]] = place_node(&builder, nodes[i]);
+	}
+
+	layout.nodes = builder.nodes;
+	layout.downstream =
+		graph_from_edges(list_length(builder.nodes), builder.edges.edges, builder.edges.count);
+	layout.pending = palloc0(list_length(builder.nodes) * sizeof(int32));
+	for (int32 i = 0; i < builder.edges.count; i++)
+		layout.pending[builder.edges.edges[i].to]++;
+	return layout;
+}

@@ -1,0 +1,304 @@
+/*
+ * idem.start_run: finds the run that has a key, or stores a new one with its
+ * own copy of the selected jobs.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/qunique.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/tables.h"
+#include "common/errors.h"
+#include "common/installation.h"
+#include "common/statement.h"
+#include "idempotency/keys.h"
+#include "runs/layout.h"
+#include "runs/queue.h"
+#include "runs/run.h"
+#include "urn/urn.h"
+
+#define NO_RUN PG_INT64_MIN
+
+typedef struct Request
+{
+	char *selector;
+	char *exclude;
+	char *key;
+	Datum params;
+} Request;
+
+typedef struct Copier
+{
+	int64 run;
+	const JobGraph *graph;
+	const Layout *layout;
+	Oid urn_type;
+	TableScan *jobs;
+	TableScan *unresolved;
+	TableWriter *steps;
+	TableWriter *progress;
+} Copier;
+
+static int
+compare_urns(const void *a, const void *b)
+{
+	return urn_compare(DatumGetUrn(*(const Datum *) a), DatumGetUrn(*(const Datum *) b));
+}
+
+/* Everything that the current job reads or writes, each once. */
+static Datum
+resources_of(const Copier *copier)
+{
+	static const int columns[] = {JOB_SOURCES, JOB_LAGGED_SOURCES, JOB_DESTINATIONS};
+	Datum *all = palloc(0);
+	Size total = 0;
+
+	for (int i = 0; i < (int) lengthof(columns); i++)
+	{
+		Datum *urns;
+		int count;
+
+		deconstruct_array(DatumGetArrayTypeP(copier->jobs->values[columns[i]]), copier->urn_type,
+						  -1, false, TYPALIGN_INT, &urns, NULL, &count);
+		all = repalloc(all, (total + count) * sizeof(Datum));
+		memcpy(all + total, urns, count * sizeof(Datum));
+		total += count;
+	}
+	qsort(all, total, sizeof(Datum), compare_urns);
+	total = qunique(all, total, sizeof(Datum), compare_urns);
+	return PointerGetDatum(
+		construct_array(all, (int) total, copier->urn_type, -1, false, TYPALIGN_INT));
+}
+
+static void
+find_job(TableScan *scan, int32 id)
+{
+	if (!scan_find(scan, Int32GetDatum(id)))
+		job_graph_corrupt("A node has no job, or has never resolved and has no problem.");
+}
+
+static Datum
+problem_of(const Copier *copier, int32 node)
+{
+	const Datum *row = copier->unresolved->values;
+
+	find_job(copier->unresolved, copier->graph->job_ids[node]);
+	return CStringGetTextDatum(psprintf("%s: %s", TextDatumGetCString(row[UNRESOLVED_PROBLEM]),
+										TextDatumGetCString(row[UNRESOLVED_DETAIL])));
+}
+
+static void
+describe_job(const Copier *copier, int32 node, Datum *values, bool *nulls)
+{
+	find_job(copier->jobs, copier->graph->job_ids[node]);
+	values[STEP_RETRIES] = copier->jobs->values[JOB_RETRIES];
+	values[STEP_JOB] = job_name_datum(copier->graph, node);
+	values[STEP_RESOURCES] = resources_of(copier);
+	values[STEP_SPEC] = copier->jobs->values[JOB_SPEC];
+	nulls[STEP_SPEC] = copier->jobs->nulls[JOB_SPEC];
+	nulls[STEP_UNRESOLVED] = copier->graph->has_resolved[node];
+	if (!nulls[STEP_UNRESOLVED])
+		values[STEP_UNRESOLVED] = problem_of(copier, node);
+}
+
+static void
+write_step(const Copier *copier, int32 step, int32 node)
+{
+	const Graph *edges = copier->layout->downstream;
+	Datum values[STEP_COLUMNS] = {
+		[STEP_RUN] = Int64GetDatum(copier->run),
+		[STEP_STEP] = Int32GetDatum(step),
+		[STEP_DOWNSTREAMS] = steps_to_array(edges->targets + edges->first[step],
+											edges->first[step + 1] - edges->first[step]),
+	};
+	bool nulls[STEP_COLUMNS] = {0};
+
+	if (node != NO_NODE)
+		describe_job(copier, node, values, nulls);
+	else
+		nulls[STEP_JOB] = nulls[STEP_RESOURCES] = nulls[STEP_SPEC] = nulls[STEP_UNRESOLVED] = true;
+	writer_insert(copier->steps, values, nulls);
+}
+
+static void
+write_progress(const Copier *copier, int32 step, int32 node)
+{
+	Progress progress = {
+		.step = step,
+		.pending = copier->layout->pending[step],
+		.is_job = node != NO_NODE,
+		.state = STATE_WAITING,
+		.started_at = NO_TIME,
+		.lease_expires_at = NO_TIME,
+		.ended_at = NO_TIME,
+	};
+	Datum values[PROGRESS_COLUMNS];
+	bool nulls[PROGRESS_COLUMNS];
+
+	progress_form(copier->run, &progress, values, nulls);
+	writer_insert(copier->progress, values, nulls);
+}
+
+static void
+copy_steps(int64 run, const Selection *selection, const Layout *layout)
+{
+	MemoryContext step_context =
+		AllocSetContextCreate(CurrentMemoryContext, "idem step", ALLOCSET_DEFAULT_SIZES);
+	Copier copier = {
+		.run = run,
+		.graph = selection->graph,
+		.layout = layout,
+		.urn_type = installation()->urn_type,
+		.jobs = scan_open("job", "job_pkey", selection->snapshot),
+		.unresolved = scan_open("unresolved", "unresolved_pkey", selection->snapshot),
+		.steps = writer_open("run_step"),
+		.progress = writer_open("run_progress"),
+	};
+	MemoryContext caller = MemoryContextSwitchTo(step_context);
+
+	for (int32 step = 0; step < list_length(layout->nodes); step++)
+	{
+		write_step(&copier, step, list_nth_int(layout->nodes, step));
+		write_progress(&copier, step, list_nth_int(layout->nodes, step));
+		MemoryContextReset(step_context);
+	}
+	MemoryContextSwitchTo(caller);
+	writer_close(copier.progress);
+	writer_close(copier.steps);
+	scan_close(copier.unresolved);
+	scan_close(copier.jobs);
+	MemoryContextDelete(step_context);
+}
+
+/* Waits for another transaction that is using the key, and returns NO_RUN if it commits. */
+static int64
+insert_run(const Request *request, const Selection *selection, const Layout *layout)
+{
+	static Statement insert = {
+		"INSERT INTO idem.run (id, started_at, key, selector, exclude, params, revision, step_count, started_by)"
+		" VALUES (nextval('idem.run_id_seq'), clock_timestamp(), $1, $2, $3, $4, $5, $6, $7)"
+		" ON CONFLICT (key) DO NOTHING RETURNING id"};
+	Rows *run = RUN_STATEMENT(&insert, param_text(request->key), param_text(request->selector),
+							  param_text(request->exclude), param(JSONBOID, request->params),
+							  param(INT8OID, Int64GetDatum(selection->graph->revision.id)),
+							  param(INT4OID, Int32GetDatum(list_length(layout->nodes))),
+							  param_text(GetUserNameFromId(GetUserId(), false)));
+
+	return run->count > 0 ? DatumGetInt64(rows_value(run, 0, 0)) : NO_RUN;
+}
+
+static int64
+create_run(const Request *request, Snapshot snapshot)
+{
+	Selection *selection = select_jobs(snapshot, request->selector, request->exclude);
+	Layout layout = layout_run(selection);
+	int64 run = insert_run(request, selection, &layout);
+
+	if (run != NO_RUN)
+	{
+		copy_steps(run, selection, &layout);
+		queue_rewind(run);
+	}
+	return run;
+}
+
+static bool
+same_text(const TableScan *run, int column, const char *value)
+{
+	if (run->nulls[column] || value == NULL)
+		return run->nulls[column] && value == NULL;
+	return strcmp(TextDatumGetCString(run->values[column]), value) == 0;
+}
+
+static const char *
+differing_argument(const TableScan *run, const Request *request)
+{
+	if (!same_text(run, RUN_SELECTOR, request->selector))
+		return "selector";
+	if (!same_text(run, RUN_EXCLUDE, request->exclude))
+		return "exclude";
+	if (!DatumGetBool(DirectFunctionCall2(jsonb_eq, run->values[RUN_PARAMS], request->params)))
+		return "params";
+	return NULL;
+}
+
+static int64
+find_run(const Request *request, Snapshot snapshot)
+{
+	TableScan *run = scan_open("run", "run_key_key", snapshot);
+	int64 id = NO_RUN;
+
+	if (request->key != NULL && scan_find(run, CStringGetTextDatum(request->key)))
+	{
+		const char *argument = differing_argument(run, request);
+
+		id = DatumGetInt64(run->values[RUN_ID]);
+		if (argument != NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_IDEM_PAYLOAD_MISMATCH),
+					 errmsg("key \"%s\" was already used with other arguments", request->key),
+					 errdetail("Run %lld has that key, and its \"%s\" differs.", (long long) id,
+							   argument),
+					 errhint("Use a new key for a new run.")));
+	}
+	scan_close(run);
+	return id;
+}
+
+/* The key is looked up first: a repeat must succeed even if its selector has since lost its jobs.
+ */
+static int64
+start_run(const Request *request)
+{
+	int64 run = NO_RUN;
+
+	while (run == NO_RUN)
+	{
+		Snapshot snapshot;
+
+		CommandCounterIncrement();
+		snapshot = RegisterSnapshot(GetTransactionSnapshot());
+		run = find_run(request, snapshot);
+		if (run == NO_RUN)
+			run = create_run(request, snapshot);
+		UnregisterSnapshot(snapshot);
+	}
+	return run;
+}
+
+static char *
+key_of(FunctionCallInfo fcinfo, int position)
+{
+	Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, position));
+	text *key;
+
+	if (!PG_ARGISNULL(position) && type != TEXTOID && type != VARCHAROID && type != UUIDOID)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("argument \"key\" must be text or uuid, not %s", format_type_be(type)),
+				 errhint("Cast it to text.")));
+	key = key_argument(fcinfo, position);
+	return key != NULL ? text_to_cstring(key) : NULL;
+}
+
+PG_FUNCTION_INFO_V1(idem_start_run);
+Datum
+idem_start_run(PG_FUNCTION_ARGS)
+{
+	Request request = {
+		.selector = TextDatumGetCString(require_argument(fcinfo, 0, "selector")),
+		.exclude = PG_ARGISNULL(1) ? NULL : TextDatumGetCString(PG_GETARG_DATUM(1)),
+		.key = key_of(fcinfo, 2),
+		.params = PG_ARGISNULL(3) ? DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"))
+								  : PG_GETARG_DATUM(3),
+	};
+
+	run_require_writer("idem.start_run()");
+	PG_RETURN_INT64(start_run(&request));
+}

@@ -1,0 +1,14 @@
+/*
+ * The UUID that stands for one attempt.  It holds its run and step, so no index
+ * is needed to find them; the rest is random, and tells attempts apart.
+ */
+#ifndef IDEM_TOKEN_H
+#define IDEM_TOKEN_H
+
+#include "utils/uuid.h"
+
+extern pg_uuid_t *token_new(int64 run, int32 step);
+extern int64 token_run(const pg_uuid_t *token);
+extern int32 token_step(const pg_uuid_t *token);
+
+#endif
