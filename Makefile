@@ -8,6 +8,14 @@ OBJS := $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
 PG_CPPFLAGS = -Isrc
 SHLIB_LINK = -luuid
 
+# Only the entry points are exported: a backend's extensions share one namespace, and before 16
+# PGXS adds every name to it. So there is no bitcode either: inlined, it would call hidden names.
+SHLIB_EXPORTS = exports.txt
+EXTRA_CLEAN = exports.txt exports.list
+override with_llvm = no
+# PGXS names the awk that the server was built with, which may be absent here.
+override AWK = awk
+
 JOINED_SQL = $(EXTENSION)--$(EXTVERSION).sql
 DATA_built = $(JOINED_SQL)
 
@@ -32,7 +40,11 @@ all install installcheck:
 	$(error PostgreSQL's development files were not found: install them, or set PG_CONFIG)
 endif
 
-$(OBJS) $(OBJS:.o=.bc): $(wildcard src/*/*.h)
+$(OBJS): $(wildcard src/*/*.h)
+
+exports.txt: $(OBJS)
+	@nm -P $^ | $(AWK) '$$2 == "T" && sub(/^_?pg_finfo_/, "") { print $$1; print "pg_finfo_" $$1 } \
+		END { print "Pg_magic_func" }' > $@
 
 $(JOINED_SQL): $(sort $(wildcard sql/[0-9]*.sql))
 	cat $^ > $@

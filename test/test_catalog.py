@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.process import run
+
 MEMBERS = """
     WITH member AS (
         SELECT classid, objid AS oid, pg_describe_object(classid, objid, 0) AS name FROM pg_depend
@@ -42,3 +44,11 @@ def test_every_object(db, rule):
 def test_the_rules_see_the_extension(db):
     assert ("table idem.job",) in db.execute(MEMBERS + "relation").fetchall()
     assert ("function idem.new_key()",) in db.execute(MEMBERS + "function").fetchall()
+
+
+def test_the_library_exports_only_its_entry_points(db, installation):
+    functions = db.execute("SELECT prosrc FROM pg_proc WHERE probin = '$libdir/idem'").fetchall()
+    entry_points = {prefix + name for (name,) in functions for prefix in ("", "pg_finfo_")}
+    library = f"{installation.config('pkglibdir')}/idem.so"
+    exported = run(["nm", "--dynamic", "--defined-only", "--format=just-symbols", library])
+    assert set(exported.split()) == entry_points | {"Pg_magic_func"}

@@ -79,7 +79,7 @@ def copy_sources(folder: Path) -> None:
 
 def build(server: Installation, variables: Sequence[str], goal: Sequence[str]) -> None:
     """Makes a goal in a copy of the sources, which IDEM_BUILD_DIR keeps for the next time."""
-    variables = [f"PG_CONFIG={server.program('pg_config')}", "with_llvm=no", *variables]
+    variables = [f"PG_CONFIG={server.program('pg_config')}", *variables]
     variant = hashlib.sha256(repr(variables).encode()).hexdigest()[:12]
     with scratch_folder() as scratch:
         folder = Path(os.environ.get("IDEM_BUILD_DIR") or scratch) / variant
