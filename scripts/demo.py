@@ -17,17 +17,35 @@ NAME = "demo"  # of the database, its owner and the project
 PSQL = ("psql", "--no-psqlrc")
 
 
+def describe(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "the file is empty"
+    found = error.doc[error.pos :].partition("\n")[0].strip()[:40]
+    return (
+        f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}, "
+        f"found {repr(found) if found else 'nothing more'}.\n"
+        "JSON has no comments, and no comma before a closing bracket."
+    )
+
+
 def read_document() -> str | None:
-    """The JSON in the file that DOCUMENT names. Read first, so that a bad one fails at once."""
+    """The text of the file that DOCUMENT names. Checked first, so that a bad one fails at once."""
     name = os.environ.get("DOCUMENT")
     if not name:
         return None
     try:
-        return json.dumps(json.loads(Path(name).expanduser().read_bytes()))
+        content = Path(name).expanduser().read_bytes()
+        text = content.decode(json.detect_encoding(content))
+        json.loads(text)
     except OSError as error:
         raise Failure(f"Cannot read {name}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise Failure(f"Cannot read {name}: {error}. Save it as UTF-8.") from error
+    except json.JSONDecodeError as error:
+        raise Failure(f"{name} is not valid JSON: {describe(error)}") from error
     except (ValueError, RecursionError) as error:
-        raise Failure(f"{name} is not valid JSON: {error}") from error
+        raise Failure(f"Cannot read {name}: {error}") from error
+    return text
 
 
 @contextmanager
@@ -51,7 +69,7 @@ def show(cluster: Cluster, script: Path, *options: str) -> int:
 
 def deploy(cluster: Cluster, document: str) -> int:
     with scratch_folder() as folder:
-        (folder / "document.json").write_text(document)
+        (folder / "document.json").write_text(document, "utf-8")
         file = f"--set=file={folder / 'document.json'}"
         return show(cluster, ROOT / "scripts/demo_document.sql", file)
 

@@ -1,7 +1,6 @@
 -- What make demo reports on a user's file. :file holds its JSON.
 
 \set ON_ERROR_STOP on
-\set SHOW_CONTEXT never
 \pset footer off
 \set rows_shown 25
 \set text `cat :'file'`
