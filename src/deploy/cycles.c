@@ -17,22 +17,9 @@
 #define LEAST_BUDGET 256
 
 void
-cycles_add_edge(Cycles *cycles, int32 node, int32 upstream)
-{
-	if (cycles->edge_count == cycles->edge_capacity)
-	{
-		cycles->edge_capacity = Max(2 * cycles->edge_capacity, 16);
-		cycles->edges = cycles->edges == NULL
-							? palloc(cycles->edge_capacity * sizeof(Edge))
-							: repalloc(cycles->edges, cycles->edge_capacity * sizeof(Edge));
-	}
-	cycles->edges[cycles->edge_count++] = (Edge){node, upstream};
-}
-
-void
 cycles_find(Cycles *cycles, int32 node_count)
 {
-	cycles->graph = graph_from_edges(node_count, cycles->edges, cycles->edge_count);
+	cycles->graph = graph_from_edges(node_count, cycles->edges.edges, cycles->edges.count);
 	cycles->component = graph_components(cycles->graph);
 }
 

@@ -11,9 +11,7 @@ typedef const char *(*NodeNamer)(int32 node, void *argument);
 /* Starts as {0}.  Add the edges, then call cycles_find(). */
 typedef struct Cycles
 {
-	Edge *edges;
-	int32 edge_count;
-	int32 edge_capacity;
+	EdgeList edges; /* from a node to an upstream */
 
 	Graph *graph; /* from each node to its upstreams */
 	int32 *component;
@@ -26,7 +24,6 @@ typedef struct Cycles
 	int32 searches;
 } Cycles;
 
-extern void cycles_add_edge(Cycles *cycles, int32 node, int32 upstream);
 extern void cycles_find(Cycles *cycles, int32 node_count);
 
 static inline bool

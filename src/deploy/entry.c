@@ -80,8 +80,8 @@ copy_string(const char *string, MemoryContext context)
 static Footprint
 copy_footprint(Footprint footprint, MemoryContext context)
 {
-	return (Footprint){copy_bytes(footprint.sources, context),
-					   copy_bytes(footprint.destinations, context)};
+	return (Footprint){set_copy(footprint.sources, context),
+					   set_copy(footprint.destinations, context)};
 }
 
 JobEntry *
@@ -92,9 +92,9 @@ job_entry_copy(const JobEntry *entry, MemoryContext context)
 	*copy = (JobEntry){
 		.namespace = copy_string(entry->namespace, context),
 		.retries = entry->retries,
-		.tags = copy_bytes(entry->tags, context),
-		.depends_on = copy_bytes(entry->depends_on, context),
-		.lagged_sources = copy_bytes(entry->lagged_sources, context),
+		.tags = set_copy(entry->tags, context),
+		.depends_on = set_copy(entry->depends_on, context),
+		.lagged_sources = set_copy(entry->lagged_sources, context),
 		.listed = copy_footprint(entry->listed, context),
 		.spec = copy_bytes(entry->spec, context),
 		.plugin = copy_string(entry->plugin, context),
@@ -116,7 +116,7 @@ resource_entry_copy(const ResourceEntry *entry, MemoryContext context)
 		.urn = copy_bytes(entry->urn, context),
 		.project = copy_string(entry->project, context),
 		.namespace = copy_string(entry->namespace, context),
-		.sources = copy_bytes(entry->sources, context),
+		.sources = set_copy(entry->sources, context),
 		.spec = copy_bytes(entry->spec, context),
 		.availability = copy_bytes(entry->availability, context),
 	};

@@ -50,7 +50,8 @@ find_field(const Fields *fields, const char *name, int length)
 {
 	for (int field = 0; fields->names[field] != NULL; field++)
 	{
-		if (strncmp(fields->names[field], name, length) == 0 &&
+		if (length > 0 && fields->names[field][0] == name[0] &&
+			strncmp(fields->names[field], name, length) == 0 &&
 			fields->names[field][length] == '\0')
 			return field;
 	}

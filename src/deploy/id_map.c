@@ -10,11 +10,11 @@
 static void
 grow_directory(IdMap *map, uint32 page_count)
 {
-	void ***pages = MemoryContextAllocZero(map->context, page_count * sizeof(void **));
+	uintptr_t **pages = MemoryContextAllocZero(map->context, page_count * sizeof(uintptr_t *));
 
 	if (map->pages != NULL)
 	{
-		memcpy(pages, map->pages, map->page_count * sizeof(void **));
+		memcpy(pages, map->pages, map->page_count * sizeof(uintptr_t *));
 		pfree(map->pages);
 	}
 	map->pages = pages;
@@ -22,13 +22,14 @@ grow_directory(IdMap *map, uint32 page_count)
 }
 
 void
-id_map_set(IdMap *map, uint32 id, void *value)
+id_map_set(IdMap *map, uint32 id, uintptr_t value)
 {
 	uint32 page = id / ID_MAP_PAGE_SIZE;
 
 	if (page >= map->page_count)
 		grow_directory(map, pg_nextpower2_32(page + 1));
 	if (map->pages[page] == NULL)
-		map->pages[page] = MemoryContextAllocZero(map->context, ID_MAP_PAGE_SIZE * sizeof(void *));
+		map->pages[page] =
+			MemoryContextAllocZero(map->context, ID_MAP_PAGE_SIZE * sizeof(uintptr_t));
 	map->pages[page][id % ID_MAP_PAGE_SIZE] = value;
 }

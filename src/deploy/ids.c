@@ -26,17 +26,28 @@ ids_from_list(List *ids)
 	return set;
 }
 
+/* Unpacking a short array only to align it would take longer than reading its row. */
+PackedIds
+packed_ids(Datum column)
+{
+	const struct varlena *array = PG_DETOAST_DATUM_PACKED(column);
+	Size length = VARSIZE_ANY_EXHDR(array);
+	Size header = ARR_OVERHEAD_NONULLS(1) - VARHDRSZ;
+
+	if (length <= header)
+		return (PackedIds){0, VARDATA_ANY(array)};
+	return (PackedIds){(int32) ((length - header) / sizeof(int32)), VARDATA_ANY(array) + header};
+}
+
 IdSet
 ids_from_column(Datum column)
 {
-	Set *array = set_from_column(column);
-	IdSet set = {.count = set_size(array)};
+	PackedIds packed = packed_ids(column);
+	IdSet set = {.count = packed.count};
 
 	if (set.count > 0)
-		set.ids = memcpy(palloc(set.count * sizeof(int32)), ARR_DATA_PTR(array),
-						 set.count * sizeof(int32));
-	if (PointerGetDatum(array) != column)
-		pfree(array);
+		set.ids =
+			memcpy(palloc(set.count * sizeof(int32)), packed.bytes, set.count * sizeof(int32));
 	return set;
 }
 

@@ -8,8 +8,8 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
 #include "miscadmin.h"
-#include "utils/datum.h"
 
 #include "catalog/tables.h"
 #include "deploy/cycles.h"
@@ -26,7 +26,8 @@ typedef struct JobGraph
 	IdMap nodes; /* each job's node, plus one */
 	List *ids;	 /* by node */
 	int lookups;
-	IdMap stored_upstreams; /* the columns, once all are loaded */
+	StringInfoData pool; /* once all are loaded: each job's count of upstreams, then their ids */
+	IdMap places;		 /* in the pool, just past each job's count */
 	bool only_new_jobs;
 	Cycles cycles;
 } JobGraph;
@@ -34,53 +35,59 @@ typedef struct JobGraph
 static int32
 node_of(JobGraph *graph, int32 id)
 {
-	void *known = id_map_get(&graph->nodes, id);
+	uintptr_t known = id_map_get(&graph->nodes, id);
 
-	if (known != NULL)
-		return DatumGetInt32(PointerGetDatum(known)) - 1;
+	if (known != 0)
+		return (int32) known - 1;
 	graph->ids = lappend_int(graph->ids, id);
-	id_map_set(&graph->nodes, id, DatumGetPointer(Int32GetDatum(list_length(graph->ids))));
+	id_map_set(&graph->nodes, id, list_length(graph->ids));
 	return list_length(graph->ids) - 1;
 }
 
-/* The arrays are only copied: most are never looked at. */
 static void
 load_all_upstreams(JobGraph *graph)
 {
 	TableScan *scan = scan_open("node", NULL, graph->deploy->snapshot);
 
+	initStringInfo(&graph->pool);
 	while (scan_next(scan))
-		id_map_set(&graph->stored_upstreams, DatumGetInt32(scan->values[NODE_JOB]),
-				   DatumGetPointer(datumCopy(scan->values[NODE_UPSTREAMS], false, -1)));
+	{
+		PackedIds ids = packed_ids(scan->values[NODE_UPSTREAMS]);
+
+		appendBinaryStringInfoNT(&graph->pool, (char *) &ids.count, sizeof(int32));
+		id_map_set(&graph->places, DatumGetInt32(scan->values[NODE_JOB]), graph->pool.len);
+		appendBinaryStringInfoNT(&graph->pool, ids.bytes, ids.count * sizeof(int32));
+	}
 	scan_close(scan);
 }
 
-/* The column, or NULL if there is no such job. */
-static void *
+static IdSet
 stored_upstreams(JobGraph *graph, int32 id)
 {
-	TableScan *row;
+	uintptr_t place;
+	int32 *ids;
 
-	if (++graph->lookups == MAX_SINGLE_LOOKUPS)
+	if (++graph->lookups < MAX_SINGLE_LOOKUPS)
+	{
+		TableScan *row = overlay_find(graph->deploy, LOOKUP_NODE, Int32GetDatum(id));
+
+		return row != NULL ? ids_from_column(row->values[NODE_UPSTREAMS]) : (IdSet){0};
+	}
+	if (graph->lookups == MAX_SINGLE_LOOKUPS)
 		load_all_upstreams(graph);
-	if (graph->lookups >= MAX_SINGLE_LOOKUPS)
-		return id_map_get(&graph->stored_upstreams, id);
-	row = overlay_find(graph->deploy, LOOKUP_NODE, Int32GetDatum(id));
-	return row != NULL ? DatumGetPointer(row->values[NODE_UPSTREAMS]) : NULL;
+	place = id_map_get(&graph->places, id);
+	ids = (int32 *) (graph->pool.data + place);
+	return (IdSet){place != 0 ? ids[-1] : 0, ids};
 }
 
 static IdSet
 wanted_upstreams(JobGraph *graph, int32 id)
 {
 	Job *job = job_if_touched(graph->deploy, id);
-	void *column;
 
 	if (graph->only_new_jobs && (job == NULL || job->is_stored))
 		return (IdSet){0};
-	if (job != NULL && job->links != NULL)
-		return job->links->upstreams;
-	column = stored_upstreams(graph, id);
-	return column != NULL ? ids_from_column(PointerGetDatum(column)) : (IdSet){0};
+	return job != NULL && job->links != NULL ? job->links->upstreams : stored_upstreams(graph, id);
 }
 
 static bool
@@ -173,7 +180,7 @@ build_graph(JobGraph *graph)
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < upstreams.count; i++)
-			cycles_add_edge(&graph->cycles, node, node_of(graph, upstreams.ids[i]));
+			edge_list_add(&graph->cycles.edges, node, node_of(graph, upstreams.ids[i]));
 	}
 	return seekers;
 }
@@ -222,11 +229,22 @@ withhold_edges(JobGraph *graph, int32 node, Job *job)
 	keep_only_among(&links->static_upstreams, links->upstreams);
 }
 
+/* A cycle through a job that wants a new edge has an edge into that job too. */
+static bool
+leads_to_any_of_first(const Cycles *cycles, int32 node_count)
+{
+	for (int32 i = 0; i < cycles->edges.count; i++)
+	{
+		if (cycles->edges.edges[i].to < node_count)
+			return true;
+	}
+	return false;
+}
+
 void
 withhold_cycles(Deploy *deploy)
 {
-	JobGraph graph = {
-		.deploy = deploy, .nodes = {deploy->context}, .stored_upstreams = {deploy->context}};
+	JobGraph graph = {.deploy = deploy, .nodes = {deploy->context}, .places = {deploy->context}};
 	List *seekers;
 	ListCell *cell;
 
@@ -235,7 +253,7 @@ withhold_cycles(Deploy *deploy)
 	reconsider_withheld_edges(deploy);
 
 	seekers = build_graph(&graph);
-	if (seekers == NIL)
+	if (!leads_to_any_of_first(&graph.cycles, list_length(seekers)))
 		return;
 	cycles_find(&graph.cycles, list_length(graph.ids));
 	foreach (cell, seekers)

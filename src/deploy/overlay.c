@@ -126,7 +126,7 @@ overlay_open(Deploy *deploy)
 
 	overlay->jobs_by_name = names_create(deploy->context, deploy->expected_jobs, NULL);
 	overlay->jobs_by_id.context = deploy->context;
-	overlay->resources = urns_create(deploy->context, 64, NULL);
+	overlay->resources = urns_create(deploy->context, 0, NULL);
 	overlay->last_job_id = last_id(deploy, LOOKUP_JOB_BY_ID, JOB_ID);
 	overlay->last_resource_id = last_id(deploy, LOOKUP_RESOURCE_BY_ID, RESOURCE_ID);
 }
@@ -193,7 +193,7 @@ static void
 set_job_id(Deploy *deploy, Job *job, int32 id)
 {
 	job->id = id;
-	id_map_set(&deploy->overlay->jobs_by_id, id, job);
+	id_map_set(&deploy->overlay->jobs_by_id, id, (uintptr_t) job);
 }
 
 static void
@@ -239,7 +239,7 @@ job_with_row(Deploy *deploy, const char *name, const TableScan *row)
 Job *
 job_if_touched(Deploy *deploy, int32 id)
 {
-	return id_map_get(&deploy->overlay->jobs_by_id, id);
+	return (Job *) id_map_get(&deploy->overlay->jobs_by_id, id);
 }
 
 Job *

@@ -34,14 +34,29 @@ compare_urn_cells(const ListCell *a, const ListCell *b)
 	return order != 0 ? order : compare_name_cells(a, b);
 }
 
+/* Most lists of most jobs are empty, so all share one set for each type. */
+static Set *
+set_empty(Oid type)
+{
+	static Set no_names, no_urns;
+	Set *set = type == TEXTOID ? &no_names : &no_urns;
+
+	SET_VARSIZE(set, sizeof(Set));
+	set->elemtype = type;
+	return set;
+}
+
 static Set *
 set_of_sorted(List *items, ItemOrder order, Oid type)
 {
-	Datum *distinct = palloc(list_length(items) * sizeof(Datum));
+	Datum *distinct;
 	int count = 0;
 	ListCell *cell;
 	Set *set;
 
+	if (items == NIL)
+		return set_empty(type);
+	distinct = palloc(list_length(items) * sizeof(Datum));
 	foreach (cell, items)
 	{
 		if (count == 0 ||
@@ -96,6 +111,16 @@ set_difference(const Set *urns, const Set *unwanted_urns)
 			kept = lappend(kept, urn.item);
 	}
 	return set_of_sorted(kept, urn_compare, ARR_ELEMTYPE(urns));
+}
+
+Set *
+set_copy(const Set *set, MemoryContext context)
+{
+	if (set == NULL)
+		return NULL;
+	if (set_size(set) == 0)
+		return set_empty(ARR_ELEMTYPE(set));
+	return memcpy(MemoryContextAlloc(context, VARSIZE(set)), set, VARSIZE(set));
 }
 
 Set *

@@ -1,6 +1,7 @@
 /*
  * Sets of URNs and of names.  A set is a sorted SQL array with no duplicates,
  * so it is stored as it is, and two are equal just when their bytes are.
+ * None is ever changed or freed.
  */
 #ifndef IDEM_SETS_H
 #define IDEM_SETS_H
@@ -44,6 +45,9 @@ extern Set *set_of_names(List *names);
 
 extern Set *set_union(const Set *urns, const Set *more_urns);
 extern Set *set_difference(const Set *urns, const Set *unwanted_urns);
+
+/* The set may be NULL. */
+extern Set *set_copy(const Set *set, MemoryContext context);
 
 /* May point into the row. */
 extern Set *set_from_column(Datum column);

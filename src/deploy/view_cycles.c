@@ -37,7 +37,7 @@ add_views_read_by(ViewGraph *graph, int32 node)
 		Resource *source = resource_by_urn(graph->deploy, urn.item);
 
 		if (resource_is_view(graph->deploy, source))
-			cycles_add_edge(&graph->cycles, node, node_of(graph, source));
+			edge_list_add(&graph->cycles.edges, node, node_of(graph, source));
 	}
 }
 
@@ -77,7 +77,7 @@ judge_view_cycles(Deploy *deploy, List *changed_views)
 	}
 	for (int32 node = 0; node < list_length(graph.views); node++)
 		add_views_read_by(&graph, node);
-	if (graph.cycles.edge_count == 0)
+	if (graph.cycles.edges.count == 0)
 		return NIL;
 
 	cycles_find(&graph.cycles, list_length(graph.views));
