@@ -5,8 +5,12 @@
 
 #include <string.h>
 
+#define NID_NAME "a namespace identifier"
 #define NID_MIN_LENGTH 2
 #define NID_MAX_LENGTH 32
+
+/* Of the characters of a scheme or NID, only capitals lack it. */
+#define LOWER_CASE_BIT 0x20
 
 #define UUID_NAMESPACE "urn:uuid:"
 #define UUID_SHAPE "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
@@ -35,7 +39,7 @@ typedef struct Scanner
 {
 	const char *next;
 	const char *end;
-	bool has_escapes;
+	bool is_normal;
 	UrnFault *fault;
 } Scanner;
 
@@ -59,23 +63,28 @@ urn_is_nss_character(char c)
 	return nss_characters[(unsigned char) c];
 }
 
-/* Nearly all the time goes here, so take eight bytes for each branch. */
-static inline const char *
-skip_nss_characters(const char *next, const char *end)
+static inline bool
+are_eight_nss_characters(const char *p)
 {
-	const unsigned char *const ok = nss_characters;
+	const unsigned char *ok = nss_characters;
+	const unsigned char *c = (const unsigned char *) p;
 
-	for (; end - next >= 8; next += 8)
-	{
-		const unsigned char *c = (const unsigned char *) next;
+	return ok[c[0]] & ok[c[1]] & ok[c[2]] & ok[c[3]] & ok[c[4]] & ok[c[5]] & ok[c[6]] & ok[c[7]];
+}
 
-		if (!(ok[c[0]] & ok[c[1]] & ok[c[2]] & ok[c[3]] & ok[c[4]] & ok[c[5]] & ok[c[6]] &
-			  ok[c[7]]))
-			break;
-	}
-	while (next < end && ok[(unsigned char) *next])
-		next++;
-	return next;
+/* Most of the time goes here, so take eight bytes for each branch, the last eight too. */
+static inline const char *
+skip_nss_characters(const char *start, const char *end)
+{
+	const char *p = start;
+
+	while (end - p > 8 && are_eight_nss_characters(p))
+		p += 8;
+	if (end - p <= 8 && end - start >= 8 && are_eight_nss_characters(end - 8))
+		return end;
+	while (p < end && nss_characters[(unsigned char) *p])
+		p++;
+	return p;
 }
 
 static bool
@@ -107,7 +116,7 @@ scan_part(Scanner *scanner, const Part *part)
 		if (at_end_of(scanner, part))
 			return true;
 		if (urn_is_escape(p, scanner->end))
-			scanner->has_escapes = true;
+			scanner->is_normal = false;
 		else if (*p == '%')
 			return urn_refuse(scanner->fault, URN_FAULT_RULE, URN_BAD_ESCAPE, p);
 		else if (*p != '?')
@@ -145,7 +154,32 @@ scan_scheme(Scanner *scanner)
 		urn_lower(p[1]) != 'r' || urn_lower(p[2]) != 'n' ||
 		(length > URN_SCHEME_LENGTH && p[URN_SCHEME_LENGTH] != ':'))
 		return urn_refuse(scanner->fault, URN_FAULT_RULE, "\"urn:\" or \"orn:\" is expected", p);
+	scanner->is_normal &= (p[0] & p[1] & p[2] & LOWER_CASE_BIT) != 0;
 	scanner->next += URN_SCHEME_LENGTH;
+	return true;
+}
+
+/* Scans up to a colon or the end. */
+static inline bool
+scan_nid(Scanner *scanner)
+{
+	const char *nid = scanner->next;
+	const char *end = nid;
+	int common_bits = LOWER_CASE_BIT;
+
+	for (; end < scanner->end && urn_is_label_character(*end); end++)
+		common_bits &= *end;
+	scanner->is_normal &= common_bits != 0;
+	scanner->next = end;
+
+	if (end < scanner->end && *end != ':')
+		return urn_refuse(scanner->fault, URN_FAULT_CHARACTER, NID_NAME, end);
+	if (end - nid < NID_MIN_LENGTH || end - nid > NID_MAX_LENGTH)
+		return urn_refuse(scanner->fault, URN_FAULT_RULE,
+						  NID_NAME " of 2 to 32 characters is expected", nid);
+	if (*nid == '-' || end[-1] == '-')
+		return urn_refuse(scanner->fault, URN_FAULT_RULE,
+						  NID_NAME " cannot start or end with \"-\"", *nid == '-' ? nid : end - 1);
 	return true;
 }
 
@@ -153,25 +187,15 @@ scan_scheme(Scanner *scanner)
 bool
 urn_scan_nid(const char *nid, const char *end, UrnFault *fault)
 {
-	for (const char *p = nid; p < end; p++)
-		if (!urn_is_label_character(*p))
-			return urn_refuse(fault, URN_FAULT_CHARACTER, "a namespace identifier", p);
-	if (end - nid < NID_MIN_LENGTH || end - nid > NID_MAX_LENGTH)
-		return urn_refuse(fault, URN_FAULT_RULE,
-						  "a namespace identifier of 2 to 32 characters is expected", nid);
-	if (*nid == '-' || end[-1] == '-')
-		return urn_refuse(fault, URN_FAULT_RULE,
-						  "a namespace identifier cannot start or end with \"-\"",
-						  *nid == '-' ? nid : end - 1);
-	return true;
+	Scanner scanner = {.next = nid, .end = end, .fault = fault};
+
+	return scan_nid(&scanner) &&
+		   (scanner.next == end || urn_refuse(fault, URN_FAULT_CHARACTER, NID_NAME, scanner.next));
 }
 
 static bool
 scan_name(Scanner *scanner, UrnForm form)
 {
-	const char *nid;
-	const char *colon;
-
 	if (!scan_scheme(scanner))
 		return false;
 	if (scanner->next == scanner->end)
@@ -179,13 +203,12 @@ scan_name(Scanner *scanner, UrnForm form)
 			   urn_refuse(scanner->fault, URN_FAULT_RULE, "the namespace identifier is missing",
 						  scanner->end);
 
-	nid = scanner->next + 1;
-	colon = memchr(nid, ':', scanner->end - nid);
-	if (!urn_scan_nid(nid, colon ? colon : scanner->end, scanner->fault))
+	scanner->next++;
+	if (!scan_nid(scanner))
 		return false;
 
 	/* "urn:ex:" is a prefix too: the one of "urn:ex::a". */
-	scanner->next = colon ? colon + 1 : scanner->end;
+	scanner->next += scanner->next < scanner->end;
 	if (scanner->next == scanner->end && form == URN_FORM_PREFIX)
 		return true;
 	return scan_part(scanner, &nss_part);
@@ -195,7 +218,7 @@ scan_name(Scanner *scanner, UrnForm form)
 bool
 urn_scan(const char *input, int length, UrnForm form, UrnText *text, UrnFault *fault)
 {
-	Scanner scanner = {.next = input, .end = input + length, .fault = fault};
+	Scanner scanner = {.next = input, .end = input + length, .is_normal = true, .fault = fault};
 
 	urn_trim(&scanner.next, &scanner.end);
 	text->start = scanner.next;
@@ -210,7 +233,8 @@ urn_scan(const char *input, int length, UrnForm form, UrnText *text, UrnFault *f
 		!(scan_component(&scanner, "?+", &r_part) && scan_component(&scanner, "?=", &q_part) &&
 		  scan_component(&scanner, "#", &f_part)))
 		return false;
-	text->has_escapes = scanner.has_escapes;
+	text->is_normal =
+		scanner.is_normal && text->name_length != LENGTH_OF(UUID_NAMESPACE UUID_SHAPE);
 	return true;
 }
 
@@ -239,7 +263,7 @@ urn_normalize(char *copy, const UrnText *text)
 		for (int i = 0; i < text->name_length; i++)
 			copy[i] = urn_lower(copy[i]);
 
-	for (int i = 0; text->has_escapes && i < text->length; i++)
+	for (int i = 0; i < text->length; i++)
 		if (copy[i] == '%')
 		{
 			copy[i + 1] = urn_upper(copy[i + 1]);

@@ -37,7 +37,7 @@ typedef struct UrnText
 	const char *start; /* past any white space */
 	int length;
 	int name_length; /* without the r, q and f components */
-	bool has_escapes;
+	bool is_normal;	 /* known to be, so urn_normalize() can be skipped */
 } UrnText;
 
 typedef enum UrnFaultKind
@@ -100,7 +100,7 @@ urn_is_hex(char c)
 static inline bool
 urn_is_label_character(char c)
 {
-	return urn_is_digit(c) || (urn_lower(c) >= 'a' && urn_lower(c) <= 'z') || c == '-';
+	return (c >= 'a' && c <= 'z') || urn_is_digit(c) || c == '-' || (c >= 'A' && c <= 'Z');
 }
 
 static inline bool

@@ -9,25 +9,32 @@
 
 #define EVERY_BYTE(byte) (UINT64CONST(0x0101010101010101) * (uint8) (byte))
 
-/* Copies ASCII text with each "from" turned into "to", eight bytes at a time. */
+static inline void
+copy_eight_replacing(char *out, const char *in, char from, char to)
+{
+	uint64 word;
+	uint64 hits;
+
+	memcpy(&word, in, 8);
+	/* Adding 0x7F sets the top bit of every byte but a zero, and never carries. */
+	hits = ~((word ^ EVERY_BYTE(from)) + EVERY_BYTE(0x7F)) & EVERY_BYTE(0x80);
+	word ^= (hits >> 7) * (uint8) (from ^ to);
+	memcpy(out, &word, 8);
+}
+
+/* Copies ASCII text with each "from" turned into "to".  It may be done in place. */
 static inline void
 copy_replacing(char *out, const char *in, int length, char from, char to)
 {
-	int i = 0;
-
-	for (; i + 8 <= length; i += 8)
+	if (length < 8)
 	{
-		uint64 word;
-		uint64 hits;
-
-		memcpy(&word, in + i, 8);
-		/* Adding 0x7F sets the top bit of every byte but a zero, and never carries. */
-		hits = ~((word ^ EVERY_BYTE(from)) + EVERY_BYTE(0x7F)) & EVERY_BYTE(0x80);
-		word ^= (hits >> 7) * (uint8) (from ^ to);
-		memcpy(out + i, &word, 8);
+		for (int i = 0; i < length; i++)
+			out[i] = in[i] == from ? to : in[i];
+		return;
 	}
-	for (; i < length; i++)
-		out[i] = in[i] == from ? to : in[i];
+	for (int i = 0; i < length - 8; i += 8)
+		copy_eight_replacing(out + i, in + i, from, to);
+	copy_eight_replacing(out + length - 8, in + length - 8, from, to);
 }
 
 static Urn *
@@ -48,36 +55,38 @@ set_name_length(Urn *urn, int name_length)
 	data[1] = (name_length - URN_KEY_START) >> 8;
 }
 
-/* Turns text in normal form into the stored form, in place. */
-static Urn *
-pack(Urn *urn, int name_length)
+static void
+pack_name(Urn *urn, const char *name, int length)
 {
 	char *data = VARDATA(urn);
 
-	copy_replacing(data, data, name_length, ':', URN_SEPARATOR);
-	data[URN_KEY_START] = data[0];
-	set_name_length(urn, name_length);
+	copy_replacing(data, name, length, ':', URN_SEPARATOR);
+	data[URN_KEY_START] = name[0];
+	set_name_length(urn, length);
+}
+
+/* Takes any ASCII that starts with a scheme, as the bounds of a scan are not well formed. */
+Urn *
+urn_store_verbatim(const char *name, int length)
+{
+	Urn *urn = allocate(length);
+
+	pack_name(urn, name, length);
 	return urn;
 }
 
 Urn *
 urn_store(const UrnText *text)
 {
-	Urn *urn = allocate(text->length);
+	Urn *urn;
 
+	if (text->is_normal && text->length == text->name_length)
+		return urn_store_verbatim(text->start, text->length);
+	urn = allocate(text->length);
 	memcpy(VARDATA(urn), text->start, text->length);
 	urn_normalize(VARDATA(urn), text);
-	return pack(urn, text->name_length);
-}
-
-/* For the bounds of a scan: ASCII that starts with a scheme, but need not be well formed. */
-Urn *
-urn_store_verbatim(const char *name, int length)
-{
-	Urn *urn = allocate(length);
-
-	memcpy(VARDATA(urn), name, length);
-	return pack(urn, length);
+	pack_name(urn, VARDATA(urn), text->name_length);
+	return urn;
 }
 
 /* Writes the first "length" bytes of the text, at least the scheme, with no terminator. */

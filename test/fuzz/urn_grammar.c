@@ -42,7 +42,7 @@ check_normal_form(const UrnText *text, UrnForm form)
 	/* The stored form relies on printable ASCII. */
 	for (int i = 0; i < text->length; i++)
 		assert(once[i] >= '!' && once[i] <= '~');
-	assert(strncasecmp(once, text->start, text->length) == 0);
+	assert((text->is_normal ? strncmp : strncasecmp)(once, text->start, text->length) == 0);
 	assert(urn_scan(once, text->length, form, &again, &fault));
 	assert(again.length == text->length && again.name_length == text->name_length);
 	twice = normal_form(&again);
