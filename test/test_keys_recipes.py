@@ -144,6 +144,16 @@ def test_a_lookup_by_other_columns_stores_a_fingerprint_and_compares_none(db, cu
     assert sqlstate_of(db, "customer", customer | {"credit": 2}) == "ID001"
 
 
+def test_a_column_that_the_key_reads_only_part_of_is_still_payload(db):
+    db.execute("""
+        CREATE TABLE t (idempotency_key text, body jsonb, idempotency_fingerprint bytea);
+        CREATE UNIQUE INDEX ON t (lower(idempotency_key), (body ->> 'tenant'))""")
+    body = {"tenant": "acme", "amount": 1}
+    row = create(db, "t", {"idempotency_key": "k", "body": body})
+    assert create(db, "t", {"idempotency_key": "K", "body": body}) == row
+    assert sqlstate_of(db, "t", {"idempotency_key": "k", "body": body | {"amount": 9}}) == "ID001"
+
+
 def test_a_caller_cannot_set_the_fingerprint(db, customer):
     assert sqlstate_of(db, "customer", customer | {"idempotency_fingerprint": "x"}) == "22023"
     row = create(db, "customer", customer | {"idempotency_fingerprint": None})

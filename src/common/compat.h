@@ -46,6 +46,12 @@ ssup_datum_unsigned_cmp(Datum x, Datum y, struct SortSupportData *ssup)
 #define ereturn(escontext, value, ...) ereport(ERROR, __VA_ARGS__)
 #endif
 
+#if PG_VERSION_NUM < 170000
+#define SearchPathMatcher OverrideSearchPath
+#define GetSearchPathMatcher GetOverrideSearchPath
+#define SearchPathMatchesCurrentEnvironment OverrideSearchPathMatchesCurrent
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define begin_index_scan(table, index, snapshot, nkeys)                                            \
 	index_beginscan(table, index, snapshot, NULL, nkeys, 0)

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
@@ -28,6 +28,19 @@ is_date_or_time(Oid type)
 	return category == TYPCATEGORY_DATETIME;
 }
 
+/* The body of a user's function cannot be seen, so one that gives a time is taken for a clock. */
+static bool
+function_reads_the_moment(const FuncExpr *call)
+{
+	Oid function = call->funcid;
+
+	if (is_date_or_time(call->funcresulttype))
+		return call->args == NIL || (function >= FirstNormalObjectId &&
+									 func_volatile(function) != PROVOLATILE_IMMUTABLE);
+	return function == F_TXID_CURRENT || function == F_PG_CURRENT_XACT_ID ||
+		   function == F_PG_BACKEND_PID || function == F_INET_CLIENT_PORT;
+}
+
 /* Finds what is stable, and yet differs from one transaction or session to the next. */
 static bool
 reads_the_moment(Node *node, void *context)
@@ -38,28 +51,31 @@ reads_the_moment(Node *node, void *context)
 		return is_date_or_time(exprType(node));
 	if (IsA(node, CoerceViaIO) && IsA(((CoerceViaIO *) node)->arg, Const))
 		return is_date_or_time(exprType(node)); /* 'now'::text::date */
-	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->args == NIL)
-	{
-		Oid function = ((FuncExpr *) node)->funcid;
-
-		return is_date_or_time(exprType(node)) || function == F_TXID_CURRENT ||
-			   function == F_PG_CURRENT_XACT_ID || function == F_PG_BACKEND_PID ||
-			   function == F_INET_CLIENT_PORT;
-	}
+	if (IsA(node, FuncExpr) && function_reads_the_moment((FuncExpr *) node))
+		return true;
 	return expression_tree_walker(node, reads_the_moment, context);
 }
 
-static void
-describe_default(Column *column, Relation table)
+/* Planning can fail, and an INSERT minds that only in the defaults that it uses. */
+Expr *
+column_default(Target *target, Column *column)
 {
-	Node *value = build_column_default(table, column->number);
+	if (column->planned_default == NULL && column->default_value != NULL)
+	{
+		Node *planned = (Node *) plan_expression(target, column->default_value);
 
-	column->default_repeats = true;
-	if (value == NULL)
-		return;
-	column->default_value = expression_planner((Expr *) value);
-	value = (Node *) column->default_value;
-	column->default_repeats = !contain_volatile_functions(value) && !reads_the_moment(value, NULL);
+		column->default_repeats =
+			!contain_volatile_functions(planned) && !reads_the_moment(planned, NULL);
+		column->planned_default = (Expr *) planned;
+	}
+	return column->planned_default;
+}
+
+/* Whether a retry would get the same value. */
+bool
+column_default_repeats(Target *target, Column *column)
+{
+	return column_default(target, column) == NULL || column->default_repeats;
 }
 
 /* Also notes each domain, since a change to it outdates the description. */
@@ -100,7 +116,7 @@ choose_conversion(Oid type)
 static void
 describe_column(Target *target, Column *column, Relation table)
 {
-	/* A copy, because planning a default can reload the table's descriptor. */
+	/* A copy, because reading the catalogs can reload the table's descriptor. */
 	FormData_pg_attribute attribute = *TupleDescAttr(RelationGetDescr(table), column->number - 1);
 	bool refuses_null = domains_refuse_null(target, attribute.atttypid) || attribute.attnotnull;
 	Oid input;
@@ -111,7 +127,7 @@ describe_column(Target *target, Column *column, Relation table)
 	column->conversion = choose_conversion(column->type);
 	getTypeInputInfo(column->type, &input, &column->input_parameter);
 	fmgr_info(input, &column->input);
-	describe_default(column, table);
+	column->default_value = (Expr *) build_column_default(table, column->number);
 	column->null_means_absent =
 		attribute.attgenerated != '\0' || (refuses_null && column->default_value != NULL);
 }
@@ -133,19 +149,6 @@ compare_columns(const void *a, const void *b)
 	return compare_to_column_name(left->name, left->name_length, *(Column *const *) b);
 }
 
-/* The function learns the row type from the expression that calls it. */
-static void
-prepare_populate(Target *target)
-{
-	Oid row_type = target->descriptor->tdtypeid;
-	List *arguments = list_make2(makeNullConst(row_type, -1, InvalidOid),
-								 makeNullConst(JSONBOID, -1, InvalidOid));
-
-	fmgr_info(F_JSONB_POPULATE_RECORD, &target->populate);
-	target->populate.fn_expr = (Node *) makeFuncExpr(F_JSONB_POPULATE_RECORD, row_type, arguments,
-													 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
-}
-
 void
 describe_columns(Target *target, Relation table)
 {
@@ -164,7 +167,6 @@ describe_columns(Target *target, Relation table)
 		target->by_name[target->column_count++] = column;
 	}
 	qsort(target->by_name, target->column_count, sizeof(Column *), compare_columns);
-	prepare_populate(target);
 
 	target->key_column = find_column(target, KEY_COLUMN);
 	target->fingerprint = find_column(target, FINGERPRINT_COLUMN);

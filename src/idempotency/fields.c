@@ -8,7 +8,9 @@
 
 #include "executor/executor.h"
 #include "funcapi.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/uuid.h"
 
 #include "common/compat.h"
@@ -107,6 +109,28 @@ input_text(const JsonbValue *value)
 	}
 }
 
+/* The function learns the row type from the expression that calls it. */
+static FmgrInfo *
+populate_function(Call *call)
+{
+	Oid row_type = call->target->descriptor->tdtypeid;
+	MemoryContext caller;
+	List *arguments;
+
+	if (call->populate != NULL)
+		return call->populate;
+
+	caller = MemoryContextSwitchTo(call->context);
+	arguments = list_make2(makeNullConst(row_type, -1, InvalidOid),
+						   makeNullConst(JSONBOID, -1, InvalidOid));
+	call->populate = palloc(sizeof(FmgrInfo));
+	fmgr_info(F_JSONB_POPULATE_RECORD, call->populate);
+	call->populate->fn_expr = (Node *) makeFuncExpr(F_JSONB_POPULATE_RECORD, row_type, arguments,
+													InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	MemoryContextSwitchTo(caller);
+	return call->populate;
+}
+
 /* Starts from a row of NULLs: from no row, it would check the domains of all other columns. */
 static Datum
 convert_by_populate(Call *call, const Column *column, const JsonbValue *value, bool *isnull)
@@ -121,7 +145,7 @@ convert_by_populate(Call *call, const Column *column, const JsonbValue *value, b
 	row = HeapTupleGetDatum(heap_form_tuple(descriptor, values, nulls));
 	json_open_object(&object, NULL);
 	json_add(&object, column->name, *value);
-	row = FunctionCall2(&call->target->populate, row, JsonbPGetDatum(json_finish(&object)));
+	row = FunctionCall2(populate_function(call), row, JsonbPGetDatum(json_finish(&object)));
 	return GetAttributeByNum(DatumGetHeapTupleHeader(row), column->number, isnull);
 }
 
@@ -176,7 +200,7 @@ fields_value(Call *call, const Fields *fields, Column *column, bool *isnull)
 	if (bms_is_member(column->number, fields->columns))
 		return convert(call, column, &fields->values[column->number], isnull);
 	if (column->default_value != NULL)
-		return evaluate(call, column->default_value, isnull);
+		return evaluate(call, column_default(call->target, column), isnull);
 	return convert(call, column, &null, isnull);
 }
 

@@ -201,7 +201,7 @@ choose_index(const Target *target, List *candidates)
 {
 	Bitmapset *wanted = require_columns(target, target->key_names);
 	Candidate *chosen = NULL;
-	Candidate *unusable = NULL;
+	List *unusable = NIL;
 	ListCell *cell;
 
 	foreach (cell, candidates)
@@ -213,14 +213,21 @@ choose_index(const Target *target, List *candidates)
 		if (!fits || reads_whole_row(candidate))
 			continue;
 		if (!candidate->valid || candidate->deferrable)
-			unusable = candidate;
+			unusable = lappend(unusable, candidate);
 		else if (chosen == NULL)
 			chosen = candidate;
 		else if (!are_twins(chosen, candidate))
 			refuse_several(target, chosen, candidate);
 	}
-	if (chosen == NULL && unusable != NULL)
-		refuse_unusable(target, unusable);
+
+	/* ON CONFLICT takes every valid index on the columns, and fails if one is deferrable. */
+	foreach (cell, unusable)
+	{
+		Candidate *candidate = lfirst(cell);
+
+		if (chosen == NULL || (candidate->valid && bms_equal(candidate->columns, chosen->columns)))
+			refuse_unusable(target, candidate);
+	}
 	if (chosen == NULL)
 		refuse_none(target, wanted);
 	return chosen;
@@ -242,9 +249,9 @@ expand_generated(Node *node, void *table)
 }
 
 static Expr *
-plan_for_input(Node *expression, Relation table)
+plan_for_input(Target *target, Node *expression, Relation table)
 {
-	return expression_planner((Expr *) expand_generated(expression, table));
+	return plan_expression(target, (Expr *) expand_generated(expression, table));
 }
 
 static Oid
@@ -295,8 +302,9 @@ only_demands_a_key(const Candidate *candidate)
 }
 
 static void
-describe_index(KeyIndex *index, const Candidate *chosen, Relation table)
+describe_index(Target *target, const Candidate *chosen, Relation table)
 {
+	KeyIndex *index = &target->index;
 	Relation relation = index_open(chosen->id, AccessShareLock);
 
 	index->id = chosen->id;
@@ -310,8 +318,8 @@ describe_index(KeyIndex *index, const Candidate *chosen, Relation table)
 		KeyPart *part = &index->parts[i];
 
 		part->indexed = list_nth(chosen->parts, i);
-		part->planned = expression_planner(copyObject(part->indexed));
-		part->computed = plan_for_input((Node *) part->indexed, table);
+		part->planned = plan_expression(target, part->indexed);
+		part->computed = plan_for_input(target, (Node *) part->indexed, table);
 		describe_part(part, relation, i);
 		index->inputs = bms_join(index->inputs, columns_in(part->computed));
 	}
@@ -320,9 +328,24 @@ describe_index(KeyIndex *index, const Candidate *chosen, Relation table)
 	index->predicate = (Expr *) chosen->predicate;
 	if (chosen->predicate != NULL && !only_demands_a_key(chosen))
 	{
-		index->filter = plan_for_input(chosen->predicate, table);
+		index->filter = plan_for_input(target, chosen->predicate, table);
 		index->filter_inputs = columns_in(index->filter);
 	}
+}
+
+/* An expression may read only a part of its column, and the rest of that is still payload. */
+static Bitmapset *
+whole_columns(const Candidate *candidate)
+{
+	Bitmapset *columns = NULL;
+	ListCell *part;
+
+	foreach (part, candidate->parts)
+	{
+		if (IsA(lfirst(part), Var))
+			columns = bms_add_member(columns, lfirst_node(Var, part)->varattno);
+	}
+	return columns;
 }
 
 void
@@ -332,7 +355,7 @@ describe_key_index(Target *target, Relation table)
 	Candidate *chosen = choose_index(target, candidates);
 	ListCell *cell;
 
-	describe_index(&target->index, chosen, table);
+	describe_index(target, chosen, table);
 	if (holds_key_column(target, chosen))
 		target->optional_key = target->key_column;
 
@@ -344,6 +367,6 @@ describe_key_index(Target *target, Relation table)
 		Candidate *candidate = lfirst(cell);
 
 		if (candidate->valid && (candidate->primary || holds_key_column(target, candidate)))
-			target->unfingerprinted = bms_add_members(target->unfingerprinted, candidate->columns);
+			target->unfingerprinted = bms_join(target->unfingerprinted, whole_columns(candidate));
 	}
 }

@@ -14,17 +14,27 @@
 #include "idempotency/lookup.h"
 #include "idempotency/plans.h"
 
-HeapTuple
-select_by_key(Call *call, const RowKey *key)
+static HeapTuple
+fetch_by_key(Call *call, Action action, const RowKey *key)
 {
 	HeapTuple row = NULL;
-	Command command = {.action = SELECT_BY_KEY,
-					   .values = command_values(call->target, NULL),
-					   .key = key,
-					   .row = &row};
+	Command command = {
+		.action = action, .values = command_values(call->target, NULL), .key = key, .row = &row};
 
 	command_run(call, &command);
 	return row;
+}
+
+HeapTuple
+select_by_key(Call *call, const RowKey *key)
+{
+	return fetch_by_key(call, SELECT_BY_KEY, key);
+}
+
+HeapTuple
+lock_by_key(Call *call, const RowKey *key)
+{
+	return fetch_by_key(call, LOCK_BY_KEY, key);
 }
 
 /* The hook is how auditing and mandatory access control see a read. */

@@ -1,5 +1,5 @@
 /*
- * Finds rows by key.  Each way sees what a new SELECT would, and only reads.
+ * Finds rows by key.  Each way sees what a new SELECT would.
  */
 #ifndef IDEM_LOOKUP_H
 #define IDEM_LOOKUP_H
@@ -10,6 +10,9 @@
 
 /* The row in the call's memory, or NULL. */
 extern HeapTuple select_by_key(Call *call, const RowKey *key);
+
+/* The same for a row that the caller may update, which it locks. */
+extern HeapTuple lock_by_key(Call *call, const RowKey *key);
 
 /* A first look for rows that will be inserted if they are not found. */
 typedef struct Lookup

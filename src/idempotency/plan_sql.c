@@ -230,9 +230,10 @@ shape_prepare(Shape *shape)
 	SPIPlanPtr plan;
 
 	initStringInfo(&sql);
-	if (shape->action == SELECT_BY_KEY)
-		appendStringInfo(&sql, "SELECT * FROM %s WHERE idem.key_matches",
-						 shape->target->quoted_name);
+	if (shape->action == SELECT_BY_KEY || shape->action == LOCK_BY_KEY)
+		appendStringInfo(&sql, "SELECT * FROM %s WHERE idem.key_matches%s",
+						 shape->target->quoted_name,
+						 shape->action == LOCK_BY_KEY ? " FOR NO KEY UPDATE" : "");
 	else if (shape->action == UPDATE_BY_KEY)
 		append_update(&sql, shape);
 	else

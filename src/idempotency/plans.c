@@ -74,7 +74,7 @@ add_plan(Target *target, const Shape *shape)
 static bool
 goes_by_key(Action action)
 {
-	return action == SELECT_BY_KEY || action == UPDATE_BY_KEY;
+	return action == SELECT_BY_KEY || action == LOCK_BY_KEY || action == UPDATE_BY_KEY;
 }
 
 static Shape

@@ -9,6 +9,7 @@
 typedef enum Action
 {
 	SELECT_BY_KEY,
+	LOCK_BY_KEY, /* finds only the rows that an UPDATE would */
 	INSERT_PLAIN,
 	INSERT_UNLESS_PRESENT,
 	INSERT_BATCH, /* the rows of idem.next_batch_row(), each unless present */

@@ -39,11 +39,12 @@ load_row(Target *target, HeapTuple row)
 
 /* The first of the columns whose value a retry might not repeat, or NULL. */
 static const Column *
-find_unrepeatable(const Target *target, const Fields *fields, const Bitmapset *columns)
+find_unrepeatable(Target *target, const Fields *fields, const Bitmapset *columns)
 {
 	for (int number = -1; (number = bms_next_member(columns, number)) >= 0;)
 	{
-		if (!target->columns[number].default_repeats && !bms_is_member(number, fields->columns))
+		if (!bms_is_member(number, fields->columns) &&
+			!column_default_repeats(target, &target->columns[number]))
 			return &target->columns[number];
 	}
 	return NULL;
@@ -170,7 +171,7 @@ row_key_for_insert(Call *call, const Fields *fields)
 	}
 	load_inputs(call, fields);
 	if (generated)
-		evaluate(call, optional->default_value, &isnull);
+		evaluate(call, column_default(call->target, optional), &isnull);
 	if (isnull)
 		return NULL;
 

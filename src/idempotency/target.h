@@ -9,10 +9,13 @@
 #define IDEM_TARGET_H
 
 #include "access/skey.h"
+#include "catalog/namespace.h"
 #include "lib/ilist.h"
 #include "nodes/execnodes.h"
 #include "utils/rel.h"
 #include "utils/sortsupport.h"
+
+#include "common/compat.h"
 
 #define KEY_COLUMN "idempotency_key"
 #define FINGERPRINT_COLUMN "idempotency_fingerprint"
@@ -35,9 +38,11 @@ typedef struct Column
 	FmgrInfo input;
 	Oid input_parameter;
 
-	Expr *default_value;  /* planned, or NULL */
-	bool default_repeats; /* a retry would get the same value */
 	bool null_means_absent;
+
+	Expr *default_value;   /* as the catalog has it, or NULL */
+	Expr *planned_default; /* this and the next are set on first use */
+	bool default_repeats;
 } Column;
 
 /* One column or expression of the index. */
@@ -90,7 +95,6 @@ typedef struct Target
 	Column *columns;  /* by number, from 1; dropped ones have no name */
 	Column **by_name; /* in the order of a jsonb object's fields */
 	int column_count; /* in by_name */
-	FmgrInfo populate;
 
 	KeyIndex index;
 	Column *optional_key; /* idempotency_key, if the index holds it */
@@ -105,6 +109,10 @@ typedef struct Target
 	MemoryContext context;
 	MemoryContext scratch; /* for one row at a time */
 	TupleTableSlot *slot;  /* that expressions read */
+
+	/* Set if its expressions call users' functions; it then serves this role and path alone. */
+	Oid planned_for;
+	SearchPathMatcher *planned_path;
 
 	dlist_node link;
 	List *domain_hashes;
@@ -125,14 +133,22 @@ typedef struct Call
 	ExprContext *evaluation;
 	List *expressions;
 	List *compiled;
+
+	/* For each call too, because it would remember a composite type's old attributes. */
+	FmgrInfo *populate;
 } Call;
 
 /* target_cache.c: runs the work on the table whose row type is the first argument's. */
 typedef void (*TargetWork)(Call *call, FunctionCallInfo fcinfo);
 extern void with_target(FunctionCallInfo fcinfo, List *key_names, TargetWork work);
 
+/* A copy that is ready to run, in the target's memory. */
+extern Expr *plan_expression(Target *target, Expr *expression);
+
 /* columns.c */
 extern void describe_columns(Target *target, Relation table);
+extern Expr *column_default(Target *target, Column *column);
+extern bool column_default_repeats(Target *target, Column *column);
 extern int compare_to_column_name(const char *name, int length, const Column *column);
 extern Column *find_column(const Target *target, const char *name);
 extern Column *require_column(const Target *target, const char *name);

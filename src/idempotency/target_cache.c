@@ -9,6 +9,7 @@
 #include "access/relation.h"
 #include "catalog/partition.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -101,6 +102,33 @@ trim_cache(void)
 	}
 }
 
+/* Planning inlines SQL functions: their names resolve by the path, their privileges by the role. */
+Expr *
+plan_expression(Target *target, Expr *expression)
+{
+	List *tables;
+	List *user_objects;
+	Expr *planned = expression_planner_with_deps(copyObject(expression), &tables, &user_objects);
+	MemoryContext caller = MemoryContextSwitchTo(target->context);
+
+	if (user_objects != NIL && target->planned_path == NULL)
+	{
+		target->planned_for = GetUserId();
+		target->planned_path = GetSearchPathMatcher(target->context);
+	}
+	planned = copyObject(planned);
+	MemoryContextSwitchTo(caller);
+	return planned;
+}
+
+static bool
+serves_this_caller(const Target *target)
+{
+	return target->planned_path == NULL ||
+		   (target->planned_for == GetUserId() &&
+			SearchPathMatchesCurrentEnvironment(target->planned_path));
+}
+
 static Target *
 find_target(Oid table_id, List *key_names)
 {
@@ -110,8 +138,9 @@ find_target(Oid table_id, List *key_names)
 	{
 		Target *target = dlist_container(Target, link, iterator.cur);
 
-		if (target->table_id == table_id && !target->lent && !target->stale &&
-			equal(target->key_names, key_names))
+		/* Looking at the path can take in invalidations, so staleness comes last. */
+		if (target->table_id == table_id && !target->lent && equal(target->key_names, key_names) &&
+			serves_this_caller(target) && !target->stale)
 			return target;
 	}
 	return NULL;

@@ -5,6 +5,8 @@
  */
 #include "postgres.h"
 
+#include "utils/datum.h"
+
 #include "common/access.h"
 #include "common/compat.h"
 #include "common/digest.h"
@@ -100,19 +102,43 @@ refuse_moved_row(const Target *target)
 			errhint("Match on other columns, such as the primary key."));
 }
 
+/* A match that comes from a URL has "7" where a body has 7. */
+static bool
+have_same_value(Call *call, const Fields *a, const Fields *b, int number)
+{
+	Column *column = &call->target->columns[number];
+	Form_pg_attribute attribute = TupleDescAttr(call->target->descriptor, number - 1);
+	NullableDatum left;
+	NullableDatum right;
+
+	if (compareJsonbContainers(&JsonbValueToJsonb(&a->values[number])->root,
+							   &JsonbValueToJsonb(&b->values[number])->root) == 0)
+		return true;
+	left.value = fields_value(call, a, column, &left.isnull);
+	right.value = fields_value(call, b, column, &right.isnull);
+	return !left.isnull && !right.isnull &&
+		   datum_image_eq(left.value, right.value, attribute->attbyval, attribute->attlen);
+}
+
 /* The body of a PUT often repeats the row's ID, which is no change. */
 static Bitmapset *
-changed_columns(const Target *target, const Fields *match, const Fields *changes)
+changed_columns(Call *call, const Fields *match, const Fields *changes)
 {
 	Bitmapset *repeated = bms_intersect(match->columns, changes->columns);
 
 	for (int number = -1; (number = bms_next_member(repeated, number)) >= 0;)
 	{
-		if (compareJsonbContainers(&JsonbValueToJsonb(&match->values[number])->root,
-								   &JsonbValueToJsonb(&changes->values[number])->root) != 0)
-			refuse_moved_row(target);
+		if (!have_same_value(call, match, changes, number))
+			refuse_moved_row(call->target);
 	}
 	return bms_difference(changes->columns, repeated);
+}
+
+static bool
+may_skip_updates(Relation table)
+{
+	return table->rd_rel->relhassubclass ||
+		   (table->trigdesc != NULL && table->trigdesc->trig_update_before_row);
 }
 
 static HeapTuple
@@ -126,6 +152,14 @@ update_row(Call *call, const RowKey *key, const Fields *changes, Bitmapset *colu
 	if (bms_is_empty(columns))
 		return select_by_key(call, key);
 
+	/*
+	 * A trigger that skips the update, as one that changes nothing, makes it look
+	 * as if there were no row.  The key must be used up all the same, or a late
+	 * retry would undo a newer change.  The lock tells the two apart.
+	 */
+	if (may_skip_updates(call->table) && lock_by_key(call, key) == NULL)
+		return NULL;
+
 	for (int number = -1; (number = bms_next_member(columns, number)) >= 0; value++)
 		value->value = fields_value(call, changes, &target->columns[number], &value->isnull);
 	if (command_run(call, &update) > 1)
@@ -136,7 +170,7 @@ update_row(Call *call, const RowKey *key, const Fields *changes, Bitmapset *colu
 	/* A trigger or a generated column can do it too. */
 	if (row != NULL && !row_has_key(call, row, key))
 		refuse_moved_row(target);
-	return row;
+	return row == NULL && may_skip_updates(call->table) ? lock_by_key(call, key) : row;
 }
 
 static void
@@ -146,7 +180,7 @@ update_once(Call *call, FunctionCallInfo fcinfo)
 	JsonbValue changes_object = object_argument(fcinfo, ARGUMENT_CHANGES, "changes");
 	Fields match = fields_read(call->target, &match_object);
 	Fields changes = fields_read(call->target, &changes_object);
-	Bitmapset *columns = changed_columns(call->target, &match, &changes);
+	Bitmapset *columns = changed_columns(call, &match, &changes);
 	RowKey *key = row_key_for_match(call, &match);
 	Claim claim = {.table_id = call->target->table_id,
 				   .scope = scope_argument(fcinfo, ARGUMENT_SCOPE),

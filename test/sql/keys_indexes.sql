@@ -10,6 +10,9 @@ CREATE UNIQUE INDEX wide ON t (a, b) INCLUDE (idempotency_key);
 SELECT idem.insert_or_return(NULL::t, '{"a": 1}', '{a}');
 ALTER TABLE t ADD CONSTRAINT later UNIQUE (idempotency_key) DEFERRABLE;
 SELECT idem.insert_or_return(NULL::t, '{}');
+CREATE UNIQUE INDEX at_once ON t (idempotency_key);
+SELECT idem.insert_or_return(NULL::t, '{}');
+DROP INDEX at_once;
 ALTER TABLE t DROP CONSTRAINT later;
 INSERT INTO t (idempotency_key) VALUES (1), (1);
 \set VERBOSITY sqlstate
@@ -55,6 +58,7 @@ SELECT idem.insert_or_return(NULL::scoped, '{"name": "a"}', '{tenant,name}');
 SET app.tenant = 'globex';
 SELECT idem.insert_or_return(NULL::scoped, '{"name": "a"}', '{tenant,name}');
 CREATE FUNCTION today() RETURNS date STABLE LANGUAGE plpgsql AS 'BEGIN RETURN current_date; END';
+CREATE FUNCTION this(unit text) RETURNS date STABLE LANGUAGE plpgsql AS 'BEGIN RETURN date_trunc(unit, now()); END';
 CREATE FUNCTION with_default(expression text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('ALTER TABLE scoped ALTER tenant SET DEFAULT (%s)::text', expression);
@@ -64,7 +68,8 @@ EXCEPTION WHEN invalid_parameter_value THEN
 END $$;
 SELECT expression, with_default(expression) FROM unnest(ARRAY[
     '1 + 1', 'current_user', 'random()', 'now()', 'current_date', 'today()', '''now''::text::date',
-    'extract(year FROM localtimestamp)', 'txid_current()', 'pg_backend_pid()', 'nextval(''account_id_seq'')'
+    'extract(year FROM localtimestamp)', 'txid_current()', 'pg_backend_pid()', 'nextval(''account_id_seq'')',
+    'this(''week'')', 'to_date(''2020'', ''YYYY'') - date ''2019-01-01'''
 ]) AS expression;
 
 -- A generated key, optional or not.

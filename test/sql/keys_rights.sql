@@ -68,4 +68,11 @@ GRANT USAGE ON SCHEMA closed TO regress_bob;
 REVOKE EXECUTE ON FUNCTION fold FROM PUBLIC;
 SET ROLE regress_bob;
 TABLE door;
+
+-- So do those that were inlined for another role.
+SET ROLE regress_owner;
+CREATE OR REPLACE FUNCTION fold(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower($1)';
+TABLE door;
+SET ROLE regress_bob;
+TABLE door;
 \i test/end.psql

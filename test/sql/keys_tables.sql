@@ -44,6 +44,27 @@ CREATE SCHEMA first CREATE TABLE t (LIKE second.t INCLUDING ALL);
 SELECT idem.insert_or_return(NULL::second.t, '{"idempotency_key": 2, "n": 3}');
 SELECT count(*) FROM first.t;
 
+-- A composite type's new attribute is not lost.
+CREATE TYPE pair AS (a integer);
+CREATE TABLE holder (idempotency_key integer UNIQUE, one pair, many pair[]);
+SELECT * FROM idem.insert_or_return(NULL::holder, '{"one": {"a": 1}, "many": [{"a": 1}]}');
+ALTER TYPE pair ADD ATTRIBUTE b integer;
+SELECT * FROM idem.insert_or_return(NULL::holder, '{"one": {"a": 1, "b": 2}, "many": [{"a": 1, "b": 2}]}');
+
+-- A default that the row does not take is not run.
+CREATE TABLE demanding (idempotency_key integer UNIQUE DEFAULT 1 / 0);
+SELECT * FROM idem.insert_or_return(NULL::demanding, '{"idempotency_key": 1}');
+
+-- A default's function finds its names by each caller's path, as it does in an INSERT.
+CREATE FUNCTION first.me() RETURNS text STABLE LANGUAGE sql AS $$ SELECT 'first' $$;
+CREATE FUNCTION second.me() RETURNS text STABLE LANGUAGE sql AS $$ SELECT 'second' $$;
+SET search_path = public, first;
+CREATE OR REPLACE FUNCTION tenant() RETURNS text STABLE LANGUAGE sql AS 'SELECT me()';
+SELECT idem.insert_or_return(NULL::second.t, '{"idempotency_key": 3}');
+SET search_path = public, second;
+SELECT idem.insert_or_return(NULL::second.t, '{"idempotency_key": 3}');
+RESET search_path;
+
 -- Partitions, whose columns may be in another order.
 CREATE TABLE event (region text, idempotency_key integer, n serial, UNIQUE (idempotency_key, region)) PARTITION BY LIST (region);
 CREATE TABLE event_eu PARTITION OF event FOR VALUES IN ('eu');

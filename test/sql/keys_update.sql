@@ -40,8 +40,20 @@ SELECT * FROM idem.update_once(NULL::renamed, idem.derive_key('x'), '{"id": 1}',
 SELECT * FROM idem.update_once(NULL::renamed, idem.derive_key('x'), '{"id": 1}', '{"n": 6}', keep => '1 microsecond');
 SELECT idem.purge_requests();
 
+-- An update that a trigger skips has found its row, so its late retry changes nothing either.
+CREATE TABLE quiet (id integer PRIMARY KEY, n integer) PARTITION BY LIST (id);
+CREATE TABLE quiet_all PARTITION OF quiet DEFAULT;
+INSERT INTO quiet VALUES (1, 1);
+CREATE TRIGGER quiet BEFORE UPDATE ON quiet_all FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SELECT * FROM idem.update_once(NULL::quiet, 'k1', '{"id": 1}', '{"n": 1}');
+SELECT * FROM idem.update_once(NULL::quiet_all, 'k1', '{"id": 1}', '{"n": 1}');
+SELECT * FROM idem.update_once(NULL::quiet, 'k2', '{"id": 1}', '{"n": 2}');
+SELECT * FROM idem.update_once(NULL::quiet, 'k1', '{"id": 1}', '{"n": 1}');
+SELECT * FROM idem.update_once(NULL::quiet_all, 'k1', '{"id": 1}', '{"n": 1}');
+
 -- The match columns may be repeated, and must not change by any route.
 SELECT * FROM idem.update_once(NULL::doc, 'k4', '{"id": 2}', '{"id": 2, "note": "put"}');
+SELECT * FROM idem.update_once(NULL::doc, NULL, '{"id": "2"}', '{"id": 2, "note": "put"}');
 SELECT * FROM idem.update_once(NULL::doc, 'k5', '{"slug": "two"}', '{}');
 \set VERBOSITY sqlstate
 SELECT * FROM idem.update_once(NULL::doc, 'k6', '{"id": 2}', '{"id": 3}');
@@ -73,4 +85,11 @@ SELECT * FROM idem.update_once(NULL::doc, 'k6', '{"id": 2}', '{"title": "x"}');
 SELECT * FROM idem.update_once(NULL::doc, 'k6', '{"id": 1}', '{"tags": []}');
 SELECT * FROM idem.update_once(NULL::doc, 'k2', '{"id": 1}', '{"title": "Second", "note": null}');
 SELECT * FROM idem.update_once(NULL::doc, 'k6', '{"id": 2}', '{"tags": []}');
+
+-- A row that may be read and not updated is no row to update, and leaves the key unused.
+SET ROLE regress_owner;
+CREATE POLICY readable ON doc FOR SELECT USING (true);
+SET ROLE regress_alice;
+SELECT * FROM idem.update_once(NULL::doc, 'k7', '{"id": 1}', '{"tags": []}');
+SELECT * FROM idem.update_once(NULL::doc, 'k7', '{"id": 2}', '{"tags": ["b"]}');
 \i test/end.psql
