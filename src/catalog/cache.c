@@ -1,7 +1,15 @@
 /*
- * Keeps the last graph that was loaded, for as long as callers' snapshots see
- * its revision as the newest.  Every change makes a revision with a new random
- * stamp, so nothing needs to be told of deploys, rollbacks or replay.
+ * Keeps the last graph that this connection loaded.
+ *
+ * The invariant: a graph is given only to a snapshot whose newest revision has
+ * the stamp that it was loaded under, and all such snapshots see the same jobs.
+ * That holds because every change to them inserts a revision in the same
+ * transaction; because deploys take turns until they commit, so a snapshot that
+ * sees a revision sees all before it; and because stamps are random, so one that
+ * was rolled back never returns, as its number does.  Each call therefore costs
+ * one index probe, with the caller's snapshot, and nothing needs to be told of a
+ * commit, a rollback or a standby's replay.  On a mismatch the graph is loaded
+ * again with that same snapshot; it is never patched.
  *
  * A graph is freed with its last reference.  The cache holds one, and so does
  * each memory context that the graph was asked for in; an error drops those.
@@ -65,4 +73,17 @@ job_graph(Snapshot snapshot)
 	}
 	hold_until_reset(cached);
 	return cached;
+}
+
+MemoryContext
+job_graph_begin_part(void)
+{
+	return MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "idem job graph part", ALLOCSET_DEFAULT_SIZES));
+}
+
+void
+job_graph_keep_part(JobGraph *graph, MemoryContext caller)
+{
+	MemoryContextSetParent(MemoryContextSwitchTo(caller), graph->context);
 }

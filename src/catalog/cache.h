@@ -16,7 +16,7 @@ typedef struct JobGraph
 	Revision revision;
 	int32 job_count;
 
-	/* Each node's edges are in ascending order. */
+	/* Each node's edges ascend, so that no answer depends on job ids or the order of rows. */
 	Graph *upstream;
 	Graph *downstream;
 
@@ -29,10 +29,10 @@ typedef struct JobGraph
 	const char **problems; /* NULL while no job has one */
 
 	/* The rest is for the functions that find jobs and walk the graph. */
-	struct job_id_hash *node_by_id;
-	struct BareNames *bare_names;
-	struct JobLabels *labels;
-	int32 *walk_positions;
+	struct NodeIndex *by_id;
+	struct NodeIndex *by_bare_name; /* NULL until it is needed */
+	struct JobLabels *labels; /* likewise */
+	WalkMarks *walk_marks;
 	MemoryContext context;
 	int references;
 } JobGraph;
@@ -53,11 +53,18 @@ extern int32 job_graph_node(const JobGraph *graph, int32 job_id);
 /* Raises XX001 for rows that no deploy would have left. */
 extern void job_graph_corrupt(const char *detail);
 
+/*
+ * What is allocated between these two belongs to the graph, unless an error comes
+ * first.  So point the graph to a new part only once it is complete.
+ */
+extern MemoryContext job_graph_begin_part(void);
+extern void job_graph_keep_part(JobGraph *graph, MemoryContext caller);
+
 /* Ends the graph's previous walk. */
 static inline Walk
 job_walk(const JobGraph *graph)
 {
-	return walk_begin(graph->walk_positions);
+	return walk_begin(graph->walk_marks);
 }
 
 static inline const char *

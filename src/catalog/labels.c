@@ -1,6 +1,5 @@
 /*
- * The parts of the cache that only some calls need: namespaces, tags and
- * problems.  Each is attached to the graph only once it is complete.
+ * The parts of the cache that only some calls need: namespaces, tags and problems.
  */
 #include "postgres.h"
 
@@ -64,22 +63,15 @@ load_labels(const JobGraph *graph, Snapshot snapshot)
 	return labels;
 }
 
-static MemoryContext
-enter_new_part(void)
-{
-	return MemoryContextSwitchTo(
-		AllocSetContextCreate(CurrentMemoryContext, "idem job labels", ALLOCSET_DEFAULT_SIZES));
-}
-
 const JobLabels *
 job_labels(JobGraph *graph, Snapshot snapshot)
 {
 	if (graph->labels == NULL)
 	{
-		MemoryContext caller = enter_new_part();
+		MemoryContext caller = job_graph_begin_part();
 
 		graph->labels = load_labels(graph, snapshot);
-		MemoryContextSetParent(MemoryContextSwitchTo(caller), graph->context);
+		job_graph_keep_part(graph, caller);
 	}
 	return graph->labels;
 }
@@ -116,10 +108,10 @@ job_graph_read_problems(JobGraph *graph, Snapshot snapshot)
 	scan_seek_last(scan);
 	if (scan_next(scan))
 	{
-		MemoryContext caller = enter_new_part();
+		MemoryContext caller = job_graph_begin_part();
 
 		graph->problems = load_problems(graph, scan);
-		MemoryContextSetParent(MemoryContextSwitchTo(caller), graph->context);
+		job_graph_keep_part(graph, caller);
 	}
 	scan_close(scan);
 }

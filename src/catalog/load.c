@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -17,29 +16,14 @@
 #include "common/table.h"
 
 #define FIRST_CAPACITY 64
-
-typedef struct JobIdEntry
-{
-	int32 id;
-	int32 node;
-	char status;
-} JobIdEntry;
-
-#define SH_PREFIX job_id
-#define SH_ELEMENT_TYPE JobIdEntry
-#define SH_KEY_TYPE int32
-#define SH_KEY id
-#define SH_HASH_KEY(table, key) murmurhash32((uint32) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
+#define NAME_BLOCK_BYTES 8192
 
 typedef struct NodeRow
 {
 	int64 revision;
 	int32 job_id;
+	int32 first_upstream;
+	int32 upstream_count;
 	bool has_resolved;
 } NodeRow;
 
@@ -50,8 +34,15 @@ typedef struct NodeRows
 	int32 capacity;
 	NodeRow *rows;
 	text **names;
-	Size name_bytes;
-	EdgeList edges; /* from a row to its upstream's job id */
+
+	int32 edge_count;
+	int32 edge_capacity;
+	int32 *upstream_ids;
+
+	/* Names go straight to where they stay, packed into blocks. */
+	MemoryContext name_context;
+	char *name_space;
+	Size name_space_left;
 } NodeRows;
 
 void
@@ -63,48 +54,54 @@ job_graph_corrupt(const char *detail)
 			 errhint("A restore may be incomplete, or idem's tables were changed by hand.")));
 }
 
-int32
-job_graph_node(const JobGraph *graph, int32 job_id)
-{
-	JobIdEntry *entry = job_id_lookup(graph->node_by_id, job_id);
-
-	if (entry != NULL)
-		return entry->node;
-	job_graph_corrupt(psprintf("There is no job with the id %d.", job_id));
-	pg_unreachable();
-}
-
-static Size
-packed_size(const text *name)
-{
-	return INTALIGN(VARSIZE(name) + 1);
-}
-
 static text *
-read_name(Datum column)
+read_name(NodeRows *table, Datum column)
 {
 	text *stored = DatumGetTextPP(column);
-	text *name = word_make(CurrentMemoryContext, VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored));
+	int length = (int) VARSIZE_ANY_EXHDR(stored);
+	Size size = INTALIGN(VARHDRSZ + length + 1);
+	text *name;
 
-	if (strchr(VARDATA(name), '/') == NULL)
-		job_graph_corrupt(psprintf("Job \"%s\" has no project.", VARDATA(name)));
+	if (memchr(VARDATA_ANY(stored), '/', length) == NULL)
+		job_graph_corrupt(psprintf("Job \"%s\" has no project.", text_to_cstring(stored)));
+	if (size > table->name_space_left)
+	{
+		table->name_space_left = Max(size, NAME_BLOCK_BYTES);
+		table->name_space = MemoryContextAlloc(table->name_context, table->name_space_left);
+	}
+	name = word_write(table->name_space, VARDATA_ANY(stored), length);
+	table->name_space += size;
+	table->name_space_left -= size;
 	return name;
 }
 
 static void
-read_upstreams(NodeRows *table, int32 row, Datum column)
+add_upstream_ids(NodeRows *table, const int32 *ids, int32 count)
+{
+	graph_check_edge_count((int64) table->edge_count + count);
+	if (table->edge_count + count > table->edge_capacity)
+	{
+		table->edge_capacity = 2 * (table->edge_count + count);
+		table->upstream_ids = repalloc(table->upstream_ids, table->edge_capacity * sizeof(int32));
+	}
+	memcpy(table->upstream_ids + table->edge_count, ids, count * sizeof(int32));
+	table->edge_count += count;
+}
+
+/* Returns their number. */
+static int32
+read_upstreams(NodeRows *table, const text *name, Datum column)
 {
 	ArrayType *array = DatumGetArrayTypeP(column);
-	const int32 *ids = (const int32 *) ARR_DATA_PTR(array);
-	int count = ARR_NDIM(array) > 0 ? ARR_DIMS(array)[0] : 0;
+	int32 count = ARR_NDIM(array) > 0 ? ARR_DIMS(array)[0] : 0;
 
 	if (ARR_NDIM(array) > 1 || array_contains_nulls(array))
-		job_graph_corrupt(psprintf("The upstreams of job \"%s\" are not a list of ids.",
-								   VARDATA(table->names[row])));
-	for (int i = 0; i < count; i++)
-		edge_list_add(&table->edges, row, ids[i]);
+		job_graph_corrupt(
+			psprintf("The upstreams of job \"%s\" are not a list of ids.", VARDATA(name)));
+	add_upstream_ids(table, (const int32 *) ARR_DATA_PTR(array), count);
 	if (PointerGetDatum(array) != column)
 		pfree(array);
+	return count;
 }
 
 static void
@@ -119,20 +116,24 @@ read_row(NodeRows *table, const Datum *values)
 		table->rows = repalloc(table->rows, table->capacity * sizeof(NodeRow));
 		table->names = repalloc(table->names, table->capacity * sizeof(text *));
 	}
+	table->names[row] = read_name(table, values[NODE_NAME]);
 	table->rows[row] = (NodeRow){.revision = DatumGetInt64(values[NODE_REVISION]),
 								 .job_id = DatumGetInt32(values[NODE_JOB]),
+								 .first_upstream = table->edge_count,
 								 .has_resolved = DatumGetBool(values[NODE_HAS_RESOLVED])};
-	table->names[row] = read_name(values[NODE_NAME]);
-	table->name_bytes += packed_size(table->names[row]);
-	read_upstreams(table, row, values[NODE_UPSTREAMS]);
+	table->rows[row].upstream_count =
+		read_upstreams(table, table->names[row], values[NODE_UPSTREAMS]);
 }
 
 static NodeRows
-read_table(Snapshot snapshot)
+read_table(Snapshot snapshot, MemoryContext name_context)
 {
 	NodeRows table = {.capacity = FIRST_CAPACITY,
 					  .rows = palloc(FIRST_CAPACITY * sizeof(NodeRow)),
-					  .names = palloc(FIRST_CAPACITY * sizeof(text *))};
+					  .names = palloc(FIRST_CAPACITY * sizeof(text *)),
+					  .edge_capacity = FIRST_CAPACITY,
+					  .upstream_ids = palloc(FIRST_CAPACITY * sizeof(int32)),
+					  .name_context = name_context};
 	TableScan *scan = scan_open("node", NULL, snapshot);
 
 	while (scan_next(scan))
@@ -141,73 +142,64 @@ read_table(Snapshot snapshot)
 	return table;
 }
 
+/* "order" has the row of each node. */
 static JobGraph *
-allocate_graph(int32 count)
+place_jobs(const NodeRows *table, const int32 *order)
 {
 	JobGraph *graph = palloc(sizeof(JobGraph));
+	int32 count = table->count;
 
 	*graph = (JobGraph){.job_count = count,
 						.names = palloc(count * sizeof(text *)),
 						.job_ids = palloc(count * sizeof(int32)),
 						.changed_in = palloc(count * sizeof(int64)),
 						.has_resolved = palloc(count * sizeof(bool)),
-						.node_by_id = job_id_create(CurrentMemoryContext, count, NULL),
-						.walk_positions = palloc0(count * sizeof(int32)),
+						.walk_marks = walk_marks_create(count),
 						.context = CurrentMemoryContext};
+	for (int32 node = 0; node < count; node++)
+	{
+		const NodeRow *row = &table->rows[order[node]];
+
+		CHECK_FOR_INTERRUPTS();
+		graph->names[node] = table->names[order[node]];
+		graph->job_ids[node] = row->job_id;
+		graph->changed_in[node] = row->revision;
+		graph->has_resolved[node] = row->has_resolved;
+	}
+	job_graph_index_ids(graph);
 	return graph;
 }
 
-/* Makes a node of each row, in the order of their names, and returns each row's node. */
-static int32 *
-place_jobs(JobGraph *graph, const NodeRows *table)
+static Graph *
+link_to_upstreams(const JobGraph *graph, const NodeRows *table, const int32 *order)
 {
-	int32 *order = words_order(table->names, table->count);
-	int32 *nodes = palloc(table->count * sizeof(int32));
-	char *packed = MemoryContextAllocHuge(graph->context, table->name_bytes);
+	Graph *upstream = graph_allocate(table->count, table->edge_count);
+	int32 edge = 0;
 
 	for (int32 node = 0; node < table->count; node++)
 	{
 		const NodeRow *row = &table->rows[order[node]];
-		const text *name = table->names[order[node]];
-		bool found;
+		const int32 *ids = &table->upstream_ids[row->first_upstream];
 
 		CHECK_FOR_INTERRUPTS();
-		nodes[order[node]] = node;
-		graph->names[node] = memcpy(packed, name, VARSIZE(name) + 1);
-		packed += packed_size(name);
-		graph->job_ids[node] = row->job_id;
-		graph->changed_in[node] = row->revision;
-		graph->has_resolved[node] = row->has_resolved;
-		job_id_insert(graph->node_by_id, row->job_id, &found)->node = node;
+		for (int32 i = 0; i < row->upstream_count; i++)
+			upstream->targets[edge++] = job_graph_node(graph, ids[i]);
+		upstream->first[node + 1] = edge;
 	}
-	return nodes;
+	graph_sort_edges(upstream);
+	return upstream;
 }
 
-static Graph *
-link_to_upstreams(const JobGraph *graph, EdgeList *list, const int32 *nodes)
+static int32 *
+find_levels(const JobGraph *graph)
 {
-	for (int32 i = 0; i < list->count; i++)
-	{
-		Edge *edge = &list->edges[i];
-
-		CHECK_FOR_INTERRUPTS();
-		*edge = (Edge){nodes[edge->from], job_graph_node(graph, edge->to)};
-	}
-	return graph_from_edges(graph->job_count, list->edges, list->count);
-}
-
-/* Reversing twice sorts the edges, so that no answer depends on job ids or the order of rows. */
-static void
-derive_from_edges(JobGraph *graph, const Graph *unsorted_upstream)
-{
+	int32 *levels = graph_levels(graph->downstream);
 	int32 length;
 
-	graph->downstream = graph_reverse(unsorted_upstream);
-	graph->upstream = graph_reverse(graph->downstream);
-	graph->levels = graph_levels(graph->downstream);
-	if (graph->levels == NULL)
+	if (levels == NULL)
 		job_graph_corrupt(psprintf("Job \"%s\" depends on itself.",
 								   job_name(graph, graph_cycle(graph->downstream, &length)[0])));
+	return levels;
 }
 
 JobGraph *
@@ -217,19 +209,19 @@ job_graph_load(Snapshot snapshot)
 	MemoryContext kept = AllocSetContextCreate(caller, "idem job graph", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext scratch = AllocSetContextCreate(caller, "idem loading", ALLOCSET_DEFAULT_SIZES);
 	NodeRows table;
+	int32 *order;
 	JobGraph *graph;
-	Graph *upstream;
 
 	MemoryContextSwitchTo(scratch);
-	table = read_table(snapshot);
+	table = read_table(snapshot, kept);
+	order = words_order(table.names, table.count);
+
 	MemoryContextSwitchTo(kept);
-	graph = allocate_graph(table.count);
-	MemoryContextSwitchTo(scratch);
-	upstream = link_to_upstreams(graph, &table.edges, place_jobs(graph, &table));
-	MemoryContextSwitchTo(kept);
-	derive_from_edges(graph, upstream);
-	graph->bare_names = bare_names_index(graph);
-	MemoryContextSwitchTo(caller);
+	graph = place_jobs(&table, order);
+	graph->upstream = link_to_upstreams(graph, &table, order);
 	MemoryContextDelete(scratch);
+	graph->downstream = graph_reverse(graph->upstream);
+	graph->levels = find_levels(graph);
+	MemoryContextSwitchTo(caller);
 	return graph;
 }

@@ -1,5 +1,5 @@
 /*
- * Full names are found by binary search, and bare ones through a hash table.
+ * Full names are found by binary search, and ids and bare names through hash tables.
  */
 #include "postgres.h"
 
@@ -15,41 +15,27 @@
 
 #define MAX_NAMESAKES_SHOWN 20
 
-/* Chained, since projects may share a name.  Each chain is in ascending order. */
-typedef struct BareNames
+/* Chained, since projects may share a bare name.  Each chain is in ascending order. */
+typedef struct NodeIndex
 {
-	uint32 bucket_count;
+	uint32 bucket_mask;
 	int32 *first; /* by bucket */
 	int32 *next;  /* by node */
-} BareNames;
+} NodeIndex;
 
-static const char *
-bare_name(const JobGraph *graph, int32 node)
+static NodeIndex *
+index_nodes(const JobGraph *graph, uint32 (*hash_node)(const JobGraph *, int32))
 {
-	return strchr(job_name(graph, node), '/') + 1;
-}
+	NodeIndex *index = palloc(sizeof(NodeIndex));
+	uint32 bucket_count = pg_nextpower2_32(graph->job_count + 1);
 
-static int32 *
-bucket_of(const BareNames *index, const char *name)
-{
-	uint32 hash = hash_bytes((const unsigned char *) name, (int) strlen(name));
-
-	return &index->first[hash & (index->bucket_count - 1)];
-}
-
-BareNames *
-bare_names_index(const JobGraph *graph)
-{
-	BareNames *index = palloc(sizeof(BareNames));
-
-	index->bucket_count = pg_nextpower2_32(graph->job_count + 1);
-	index->first = palloc(index->bucket_count * sizeof(int32));
-	index->next = palloc(graph->job_count * sizeof(int32));
-	for (uint32 bucket = 0; bucket < index->bucket_count; bucket++)
+	*index = (NodeIndex){bucket_count - 1, palloc(bucket_count * sizeof(int32)),
+						 palloc(graph->job_count * sizeof(int32))};
+	for (uint32 bucket = 0; bucket < bucket_count; bucket++)
 		index->first[bucket] = NO_NODE;
 	for (int32 node = graph->job_count - 1; node >= 0; node--)
 	{
-		int32 *first = bucket_of(index, bare_name(graph, node));
+		int32 *first = &index->first[hash_node(graph, node) & index->bucket_mask];
 
 		CHECK_FOR_INTERRUPTS();
 		index->next[node] = *first;
@@ -58,12 +44,70 @@ bare_names_index(const JobGraph *graph)
 	return index;
 }
 
+/* Ids are given out in sequence, so they spread best unmixed, and neighbours stay close. */
+static uint32
+hash_id(const JobGraph *graph, int32 node)
+{
+	return (uint32) graph->job_ids[node];
+}
+
+void
+job_graph_index_ids(JobGraph *graph)
+{
+	graph->by_id = index_nodes(graph, hash_id);
+}
+
+int32
+job_graph_node(const JobGraph *graph, int32 job_id)
+{
+	const NodeIndex *index = graph->by_id;
+	int32 node = index->first[(uint32) job_id & index->bucket_mask];
+
+	while (node != NO_NODE && graph->job_ids[node] != job_id)
+		node = index->next[node];
+	if (node == NO_NODE)
+		job_graph_corrupt(psprintf("There is no job with the id %d.", job_id));
+	return node;
+}
+
+static const char *
+bare_name(const JobGraph *graph, int32 node)
+{
+	return strchr(job_name(graph, node), '/') + 1;
+}
+
+static uint32
+hash_name(const char *name)
+{
+	return hash_bytes((const unsigned char *) name, (int) strlen(name));
+}
+
+static uint32
+hash_bare_name(const JobGraph *graph, int32 node)
+{
+	return hash_name(bare_name(graph, node));
+}
+
+static const NodeIndex *
+bare_name_index(JobGraph *graph)
+{
+	if (graph->by_bare_name == NULL)
+	{
+		MemoryContext caller = job_graph_begin_part();
+
+		graph->by_bare_name = index_nodes(graph, hash_bare_name);
+		job_graph_keep_part(graph, caller);
+	}
+	return graph->by_bare_name;
+}
+
 /* The next job with the bare name after the given one, or the first after NO_NODE. */
 static int32
-next_namesake(const JobGraph *graph, const char *name, int32 after)
+next_namesake(JobGraph *graph, const char *name, int32 after)
 {
-	const BareNames *index = graph->bare_names;
-	int32 node = after == NO_NODE ? *bucket_of(index, name) : index->next[after];
+	const NodeIndex *index = bare_name_index(graph);
+	int32 node =
+		after == NO_NODE ? index->first[hash_name(name) & index->bucket_mask] : index->next[after];
 
 	while (node != NO_NODE && strcmp(bare_name(graph, node), name) != 0)
 		node = index->next[node];
@@ -90,7 +134,7 @@ job_first_from(const JobGraph *graph, const char *string)
 
 /* The job of that bare name in another project, or else the nearest spelling, or NULL. */
 static const char *
-likely_meant(const JobGraph *graph, const char *name)
+likely_meant(JobGraph *graph, const char *name)
 {
 	const char *slash = strchr(name, '/');
 	int32 namesake = slash != NULL ? next_namesake(graph, slash + 1, NO_NODE) : NO_NODE;
@@ -112,18 +156,21 @@ likely_meant(const JobGraph *graph, const char *name)
 }
 
 static void
-report_unknown(const JobGraph *graph, const char *name)
+report_unknown(JobGraph *graph, const char *name)
 {
 	const char *meant = likely_meant(graph, name);
+	const char *hint = meant != NULL ? psprintf("Perhaps you meant \"%s\".", meant) : NULL;
 
+	if (strpbrk(name, "+@*:") != NULL)
+		hint = "This takes one job's name. idem.plan() takes selectors, such as \"reads:URN+\".";
 	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 					errmsg("job \"%.*s\" does not exist",
 						   pg_mbcliplen(name, (int) strlen(name), 2 * NAME_MAX_BYTES + 1), name),
-					meant != NULL ? errhint("Perhaps you meant \"%s\".", meant) : 0));
+					hint != NULL ? errhint("%s", hint) : 0));
 }
 
 static void
-report_ambiguous(const JobGraph *graph, const char *name)
+report_ambiguous(JobGraph *graph, const char *name)
 {
 	int32 node = next_namesake(graph, name, NO_NODE);
 	StringInfo names = makeStringInfo();
@@ -140,7 +187,7 @@ report_ambiguous(const JobGraph *graph, const char *name)
 }
 
 int32
-job_find(const JobGraph *graph, const char *name)
+job_find(JobGraph *graph, const char *name)
 {
 	int32 node;
 

@@ -1,5 +1,5 @@
 /*
- * Finding the jobs of a graph by name.
+ * Finding the jobs of a graph by name or id.
  */
 #ifndef IDEM_LOOKUP_H
 #define IDEM_LOOKUP_H
@@ -7,12 +7,12 @@
 #include "catalog/cache.h"
 
 /* Takes project/name or a bare name.  Raises 42704, or 22023 if several projects have the name. */
-extern int32 job_find(const JobGraph *graph, const char *name);
+extern int32 job_find(JobGraph *graph, const char *name);
 
 /* The first node whose project/name is not lower than the string, or job_count. */
 extern int32 job_first_from(const JobGraph *graph, const char *string);
 
-/* For loading a graph whose names are in place. */
-extern struct BareNames *bare_names_index(const JobGraph *graph);
+/* For loading: once job_ids is filled, this makes job_graph_node() work. */
+extern void job_graph_index_ids(JobGraph *graph);
 
 #endif

@@ -10,39 +10,78 @@
 #include "common/dictionary.h"
 
 #define FIRST_CAPACITY 16
+#define HEAD_BYTES ((int) sizeof(uint64))
 
+/* The head settles most comparisons without a look at the bytes, which are elsewhere in memory. */
 typedef struct Spelling
 {
+	uint64 head;
 	const char *bytes;
 	int length;
+	uint32 hash;
 } Spelling;
 
 typedef struct WordEntry
 {
 	Spelling spelling;
 	int32 number;
-	uint32 hash;
 	char status;
 } WordEntry;
+
+typedef struct SortedWord
+{
+	uint64 head;
+	int32 position;
+} SortedWord;
+
+/* The first bytes as a number that sorts as they do. */
+static inline uint64
+head_of(const char *bytes, int length)
+{
+	uint64 head = 0;
+
+	for (int i = 0; i < Min(length, HEAD_BYTES); i++)
+		head |= (uint64) (unsigned char) bytes[i] << (BITS_PER_BYTE * (HEAD_BYTES - 1 - i));
+	return head;
+}
+
+static inline Spelling
+spell(const char *bytes, int length)
+{
+	return (Spelling){head_of(bytes, length), bytes, length,
+					  hash_bytes((const unsigned char *) bytes, length)};
+}
+
+static inline bool
+same_spelling(Spelling a, Spelling b)
+{
+	return a.hash == b.hash && a.head == b.head && a.length == b.length &&
+		   (a.length <= HEAD_BYTES || memcmp(a.bytes, b.bytes, a.length) == 0);
+}
 
 #define SH_PREFIX word
 #define SH_ELEMENT_TYPE WordEntry
 #define SH_KEY_TYPE Spelling
 #define SH_KEY spelling
-#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key).bytes, (key).length)
-#define SH_EQUAL(table, a, b)                                                                      \
-	((a).length == (b).length && memcmp((a).bytes, (b).bytes, (a).length) == 0)
-#define SH_STORE_HASH
-#define SH_GET_HASH(table, entry) (entry)->hash
+#define SH_HASH_KEY(table, key) (key).hash
+#define SH_EQUAL(table, a, b) same_spelling(a, b)
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-#define ST_SORT sort_by_word
-#define ST_ELEMENT_TYPE int32
+static inline int
+compare_words(const SortedWord *a, const SortedWord *b, text *const *words)
+{
+	if (a->head != b->head)
+		return a->head < b->head ? -1 : 1;
+	return strcmp(VARDATA(words[a->position]), VARDATA(words[b->position]));
+}
+
+#define ST_SORT sort_words
+#define ST_ELEMENT_TYPE SortedWord
 #define ST_COMPARE_ARG_TYPE text *const
-#define ST_COMPARE(a, b, words) strcmp(VARDATA((words)[*(a)]), VARDATA((words)[*(b)]))
+#define ST_COMPARE(a, b, words) compare_words(a, b, words)
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
@@ -61,21 +100,19 @@ dictionary_create(void)
 }
 
 text *
-word_make(MemoryContext context, const char *bytes, int length)
+word_write(void *place, const char *bytes, int length)
 {
-	text *word = MemoryContextAlloc(context, VARHDRSZ + length + 1);
-
-	SET_VARSIZE(word, VARHDRSZ + length);
-	memcpy(VARDATA(word), bytes, length);
-	VARDATA(word)[length] = '\0';
-	return word;
+	SET_VARSIZE(place, VARHDRSZ + length);
+	memcpy(VARDATA(place), bytes, length);
+	VARDATA(place)[length] = '\0';
+	return place;
 }
 
 int32
 dictionary_add(Dictionary *dictionary, const char *bytes, int length)
 {
 	bool found;
-	WordEntry *entry = word_insert(dictionary->numbers, (Spelling){bytes, length}, &found);
+	WordEntry *entry = word_insert(dictionary->numbers, spell(bytes, length), &found);
 
 	if (found)
 		return entry->number;
@@ -86,7 +123,8 @@ dictionary_add(Dictionary *dictionary, const char *bytes, int length)
 		dictionary->words = repalloc(dictionary->words, dictionary->capacity * sizeof(text *));
 	}
 	entry->number = dictionary->count++;
-	dictionary->words[entry->number] = word_make(dictionary->context, bytes, length);
+	dictionary->words[entry->number] =
+		word_write(MemoryContextAlloc(dictionary->context, VARHDRSZ + length + 1), bytes, length);
 	entry->spelling.bytes = VARDATA(dictionary->words[entry->number]);
 	return entry->number;
 }
@@ -94,18 +132,42 @@ dictionary_add(Dictionary *dictionary, const char *bytes, int length)
 int32
 dictionary_find(const Dictionary *dictionary, const char *bytes, int length)
 {
-	WordEntry *entry = word_lookup(dictionary->numbers, (Spelling){bytes, length});
+	WordEntry *entry = word_lookup(dictionary->numbers, spell(bytes, length));
 
 	return entry != NULL ? entry->number : -1;
+}
+
+/* How many bytes all the words begin with, which would make every head the same. */
+static int
+shared_length(text *const *words, int32 count)
+{
+	int shared = count > 0 ? (int) VARSIZE_ANY_EXHDR(words[0]) : 0;
+
+	for (int32 i = 1; i < count && shared > 0; i++)
+	{
+		int length = 0;
+
+		CHECK_FOR_INTERRUPTS();
+		while (length < shared && VARDATA(words[i])[length] == VARDATA(words[0])[length])
+			length++;
+		shared = length;
+	}
+	return shared;
 }
 
 int32 *
 words_order(text *const *words, int32 count)
 {
+	SortedWord *sorted = palloc(count * sizeof(SortedWord));
 	int32 *order = palloc(count * sizeof(int32));
+	int shared = shared_length(words, count);
 
 	for (int32 i = 0; i < count; i++)
-		order[i] = i;
-	sort_by_word(order, count, words);
+		sorted[i] = (SortedWord){
+			head_of(VARDATA(words[i]) + shared, (int) VARSIZE_ANY_EXHDR(words[i]) - shared), i};
+	sort_words(sorted, count, words);
+	for (int32 i = 0; i < count; i++)
+		order[i] = sorted[i].position;
+	pfree(sorted);
 	return order;
 }

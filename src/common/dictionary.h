@@ -23,10 +23,10 @@ extern int32 dictionary_add(Dictionary *dictionary, const char *bytes, int lengt
 /* The string's number, or -1. */
 extern int32 dictionary_find(const Dictionary *dictionary, const char *bytes, int length);
 
-/* A copy of the bytes that serves both as text and, from VARDATA(), as a C string. */
-extern text *word_make(MemoryContext context, const char *bytes, int length);
+/* Makes VARHDRSZ + length + 1 bytes serve both as text and, from VARDATA(), as a C string. */
+extern text *word_write(void *place, const char *bytes, int length);
 
-/* The positions of the words in their byte order. */
+/* The positions of the words, which hold no zero byte, in their byte order. */
 extern int32 *words_order(text *const *words, int32 count);
 
 #endif

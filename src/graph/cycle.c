@@ -48,7 +48,7 @@ graph_cycle(const Graph *graph, int32 *length)
 	if (start < 0)
 		return NULL;
 	reversed = graph_reverse(graph);
-	walk = walk_begin(palloc0(graph->node_count * sizeof(int32)));
+	walk = walk_begin(walk_marks_create(graph->node_count));
 	walk_add(&walk, start, 0);
 	walk_spread(&walk, graph, WALK_ANY_DEPTH);
 	return walk_shortest_path(&walk, graph, reversed, start, closing_node(&walk, reversed, start),

@@ -7,6 +7,14 @@
 
 #include "graph/graph.h"
 
+#define ST_SORT sort_nodes
+#define ST_ELEMENT_TYPE int32
+#define ST_COMPARE(a, b) (*(a) - *(b))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
 void
 edge_list_add(EdgeList *list, int32 from, int32 to)
 {
@@ -14,9 +22,7 @@ edge_list_add(EdgeList *list, int32 from, int32 to)
 	{
 		Size size;
 
-		if (list->count == GRAPH_MAX_EDGES)
-			ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-							errmsg("graph has more than %d edges", GRAPH_MAX_EDGES)));
+		graph_check_edge_count(list->count + 1);
 		list->capacity = Min(Max(2 * list->capacity, 64), GRAPH_MAX_EDGES);
 		size = list->capacity * sizeof(Edge);
 		list->edges = list->edges != NULL ? repalloc(list->edges, size) : palloc(size);
@@ -32,7 +38,15 @@ graph_check_node_count(int32 node_count)
 						errmsg("graph has more than %d nodes", GRAPH_MAX_NODES)));
 }
 
-static Graph *
+void
+graph_check_edge_count(int64 edge_count)
+{
+	if (edge_count > GRAPH_MAX_EDGES)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("graph has more than %d edges", GRAPH_MAX_EDGES)));
+}
+
+Graph *
 graph_allocate(int32 node_count, int32 edge_count)
 {
 	Graph *graph = palloc(sizeof(Graph));
@@ -68,6 +82,14 @@ graph_from_edges(int32 node_count, const Edge *edges, int32 edge_count)
 		graph->targets[--graph->first[edges[i].from]] = edges[i].to;
 	}
 	return graph;
+}
+
+void
+graph_sort_edges(Graph *graph)
+{
+	for (int32 node = 0; node < graph->node_count; node++)
+		sort_nodes(&graph->targets[graph->first[node]],
+				   graph->first[node + 1] - graph->first[node]);
 }
 
 Graph *

@@ -34,6 +34,13 @@ typedef struct EdgeList
 /* These raise 54000 past the limits. */
 extern void edge_list_add(EdgeList *list, int32 from, int32 to);
 extern void graph_check_node_count(int32 node_count);
+extern void graph_check_edge_count(int64 edge_count);
+
+/* For the caller to fill: "first" is all zeros. */
+extern Graph *graph_allocate(int32 node_count, int32 edge_count);
+
+/* Puts each node's edges in ascending order. */
+extern void graph_sort_edges(Graph *graph);
 
 /* Each node's edges keep the order that they are given in. */
 extern Graph *graph_from_edges(int32 node_count, const Edge *edges, int32 edge_count);

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "graph/walk.h"
 
@@ -28,36 +29,52 @@ compare_visits(const void *a, const void *b)
 
 /* Stable, so that the order by the lower digits holds. */
 static void
-sort_by_digit(Visit *visits, Visit *spare, int32 count, int shift)
+sort_by_digit(const Visit *from, Visit *to, int32 count, int shift)
 {
 	int32 ends[DIGIT_VALUES] = {0};
 
 	CHECK_FOR_INTERRUPTS();
-	memcpy(spare, visits, count * sizeof(Visit));
 	for (int32 i = 0; i < count; i++)
-		ends[(sort_key(spare[i]) >> shift) % DIGIT_VALUES]++;
+		ends[(sort_key(from[i]) >> shift) % DIGIT_VALUES]++;
 	for (int digit = 1; digit < DIGIT_VALUES; digit++)
 		ends[digit] += ends[digit - 1];
 	for (int32 i = count - 1; i >= 0; i--)
-		visits[--ends[(sort_key(spare[i]) >> shift) % DIGIT_VALUES]] = spare[i];
+		to[--ends[(sort_key(from[i]) >> shift) % DIGIT_VALUES]] = from[i];
+}
+
+/* Those that are set in any key, less the node's if the nodes are in order already. */
+static uint64
+unsorted_bits(const Visit *visits, int32 count)
+{
+	uint64 bits = sort_key(visits[0]);
+	bool nodes_ascend = true;
+
+	for (int32 i = 1; i < count; i++)
+	{
+		bits |= sort_key(visits[i]);
+		nodes_ascend &= visits[i - 1].node < visits[i].node;
+	}
+	return nodes_ascend ? bits & ~(uint64) PG_UINT32_MAX : bits;
 }
 
 static void
 radix_sort(Visit *visits, int32 count)
 {
 	Visit *spare = palloc(count * sizeof(Visit));
-	uint64 unsorted_bits = 0;
+	Visit *sorted = visits;
+	uint64 bits = unsorted_bits(visits, count);
 
-	for (int32 i = 0; i < count; i++)
-		unsorted_bits |= sort_key(visits[i]);
-	for (int shift = 0; shift < 64; shift++)
+	while (bits != 0)
 	{
-		if ((unsorted_bits >> shift) & 1)
-		{
-			sort_by_digit(visits, spare, count, shift);
-			unsorted_bits &= ~((uint64) (DIGIT_VALUES - 1) << shift);
-		}
+		int shift = pg_rightmost_one_pos64(bits);
+		Visit *other = sorted == visits ? spare : visits;
+
+		sort_by_digit(sorted, other, count, shift);
+		sorted = other;
+		bits &= ~((uint64) (DIGIT_VALUES - 1) << shift);
 	}
+	if (sorted != visits)
+		memcpy(visits, sorted, count * sizeof(Visit));
 	pfree(spare);
 }
 

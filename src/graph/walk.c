@@ -9,45 +9,77 @@
 
 #define FIRST_CAPACITY 32
 
-Walk
-walk_begin(int32 *positions)
+WalkMarks *
+walk_marks_create(int32 node_count)
 {
-	return (Walk){.visits = palloc(FIRST_CAPACITY * sizeof(Visit)),
-				  .capacity = FIRST_CAPACITY,
-				  .positions = positions};
+	WalkMarks *marks = palloc0(offsetof(WalkMarks, tickets) + node_count * sizeof(uint32));
+
+	marks->node_count = node_count;
+	marks->next_ticket = 1;
+	return marks;
 }
 
-static void
-append(Walk *walk, int32 node, int32 depth)
+Walk
+walk_begin(WalkMarks *marks)
 {
-	if (unlikely(walk->count == walk->capacity))
+	if (marks->next_ticket > PG_UINT32_MAX - marks->node_count)
 	{
-		walk->capacity *= 2;
+		memset(marks->tickets, 0, marks->node_count * sizeof(uint32));
+		marks->next_ticket = 1;
+	}
+	return (Walk){.visits = palloc(FIRST_CAPACITY * sizeof(Visit)),
+				  .capacity = FIRST_CAPACITY,
+				  .first_ticket = marks->next_ticket,
+				  .marks = marks};
+}
+
+static inline void
+make_room(Walk *walk, int32 more)
+{
+	if (unlikely(walk->count + more > walk->capacity))
+	{
+		walk->capacity = 2 * walk->count + more;
 		walk->visits = repalloc(walk->visits, walk->capacity * sizeof(Visit));
 	}
-	walk->positions[node] = walk->count;
-	walk->visits[walk->count++] = (Visit){node, depth};
+}
+
+/* Whether a node is new cannot be predicted, so this writes a visit either way and never branches. */
+static inline void
+add_nodes(Walk *walk, const int32 *nodes, int32 node_count, int32 depth)
+{
+	uint32 *tickets = walk->marks->tickets;
+	uint32 first_ticket = walk->first_ticket;
+	int32 count = walk->count;
+
+	CHECK_FOR_INTERRUPTS();
+	make_room(walk, node_count);
+	for (int32 i = 0; i < node_count; i++)
+	{
+		int32 node = nodes[i];
+		uint32 ticket = tickets[node];
+		uint32 is_new = ticket < first_ticket;
+
+		walk->visits[count] = (Visit){node, depth};
+		tickets[node] = ticket + is_new * (first_ticket + count - ticket);
+		count += is_new;
+	}
+	walk->count = count;
+	walk->marks->next_ticket = first_ticket + count;
 }
 
 void
 walk_add(Walk *walk, int32 node, int32 depth)
 {
-	CHECK_FOR_INTERRUPTS();
-	if (walk_find(walk, node) == NULL)
-		append(walk, node, depth);
+	add_nodes(walk, &node, 1, depth);
 }
 
-static void
+static inline void
 follow_next(Walk *walk, const Graph *graph)
 {
 	Visit from = walk->visits[walk->followed++];
+	int32 first = graph->first[from.node];
 
-	CHECK_FOR_INTERRUPTS();
-	for (int32 i = graph->first[from.node]; i < graph->first[from.node + 1]; i++)
-	{
-		if (walk_find(walk, graph->targets[i]) == NULL)
-			append(walk, graph->targets[i], from.depth + 1);
-	}
+	add_nodes(walk, &graph->targets[first], graph->first[from.node + 1] - first, from.depth + 1);
 }
 
 void

@@ -15,31 +15,40 @@ typedef struct Visit
 } Visit;
 
 /*
- * A set of nodes in the order that they were reached.  "positions" has an
- * element for each node of the graph, and is never cleared: an element counts
- * only if the visit that it points to points back.  So walks can take turns with
- * one array, and an earlier walk then keeps its visits but can do nothing more.
+ * What lets a walk tell at once whether it has reached a node.  Walks take turns
+ * with it and need not clear it: each visit takes the next ticket, so those of
+ * earlier walks are all below the current one's first.
  */
+typedef struct WalkMarks
+{
+	int32 node_count;
+	uint32 next_ticket;
+	uint32 tickets[FLEXIBLE_ARRAY_MEMBER]; /* by node */
+} WalkMarks;
+
+/* A set of nodes in the order that they were reached. */
 typedef struct Walk
 {
 	Visit *visits;
 	int32 count;
 	int32 capacity;
 	int32 followed; /* the edges of the visits before this one have been followed */
-	int32 *positions;
+	uint32 first_ticket;
+	WalkMarks *marks;
 } Walk;
 
-extern Walk walk_begin(int32 *positions);
+extern WalkMarks *walk_marks_create(int32 node_count);
+
+/* An earlier walk with the same marks keeps its visits, but can do nothing more. */
+extern Walk walk_begin(WalkMarks *marks);
 
 /* NULL if the node has not been reached. */
 static inline const Visit *
 walk_find(const Walk *walk, int32 node)
 {
-	int32 position = walk->positions[node];
+	uint32 ticket = walk->marks->tickets[node];
 
-	if (position < walk->count && walk->visits[position].node == node)
-		return &walk->visits[position];
-	return NULL;
+	return ticket >= walk->first_ticket ? &walk->visits[ticket - walk->first_ticket] : NULL;
 }
 
 /* Does nothing for a node that has been reached. */

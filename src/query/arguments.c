@@ -36,7 +36,7 @@ readable_selection(FunctionCallInfo fcinfo, bool has_exclude)
 
 /* No name holds white space, so what surrounds one came with the copying. */
 int32
-job_argument(FunctionCallInfo fcinfo, int position, const JobGraph *graph)
+job_argument(FunctionCallInfo fcinfo, int position, JobGraph *graph)
 {
 	char *name = TextDatumGetCString(PG_GETARG_DATUM(position));
 	char *end = name + strlen(name);

@@ -13,7 +13,7 @@ extern JobGraph *readable_graph(void);
 extern Selection *readable_selection(FunctionCallInfo fcinfo, bool has_exclude);
 
 /* The node that an argument, which is not null, names. */
-extern int32 job_argument(FunctionCallInfo fcinfo, int position, const JobGraph *graph);
+extern int32 job_argument(FunctionCallInfo fcinfo, int position, JobGraph *graph);
 
 typedef struct NamespaceFilter
 {

@@ -17,6 +17,7 @@ typedef struct Drawing
 	const Selection *plan;
 	const Notation *notation;
 	Walk numbers; /* the depth of each job's visit is its number: its place in the plan */
+	int32 *named_by; /* by number: the last job so far whose depends_on names it, or 0 */
 	StringInfo out;
 } Drawing;
 
@@ -61,40 +62,45 @@ draw_jobs(const Drawing *drawing)
 	}
 }
 
-static Bitmapset *
-static_upstreams(TableScan *nodes, const JobGraph *graph, int32 node)
+static void
+mark_static_upstreams(const Drawing *drawing, TableScan *nodes, int32 number)
 {
-	StoredList ids = stored_list(job_row(nodes, graph, node)[NODE_STATIC_UPSTREAMS]);
-	Bitmapset *upstreams = NULL;
+	const JobGraph *graph = drawing->plan->graph;
+	const Datum *row = job_row(nodes, graph, drawing->plan->nodes[number]);
+	StoredList ids = stored_list(row[NODE_STATIC_UPSTREAMS]);
 
 	for (int i = 0; i < ids.count; i++)
-		upstreams = bms_add_member(upstreams, job_graph_node(graph, DatumGetInt32(ids.items[i])));
+	{
+		int32 node = job_graph_node(graph, DatumGetInt32(ids.items[i]));
+		const Visit *upstream = walk_find(&drawing->numbers, node);
+
+		if (upstream != NULL)
+			drawing->named_by[upstream->depth] = number;
+	}
 	stored_list_free(ids);
-	return upstreams;
 }
 
 static void
 draw_edges_into(const Drawing *drawing, TableScan *nodes, int32 number)
 {
-	const JobGraph *graph = drawing->plan->graph;
+	const Graph *edges = drawing->plan->graph->upstream;
 	int32 node = drawing->plan->nodes[number];
-	Bitmapset *statics = static_upstreams(nodes, graph, node);
 
-	for (int32 i = graph->upstream->first[node]; i < graph->upstream->first[node + 1]; i++)
+	mark_static_upstreams(drawing, nodes, number);
+	for (int32 i = edges->first[node]; i < edges->first[node + 1]; i++)
 	{
-		const Visit *upstream = walk_find(&drawing->numbers, graph->upstream->targets[i]);
+		const Visit *upstream = walk_find(&drawing->numbers, edges->targets[i]);
 
 		if (upstream != NULL)
 			drawing->notation->add_edge(drawing->out, upstream->depth, number,
-										bms_is_member(upstream->node, statics));
+										drawing->named_by[upstream->depth] == number);
 	}
-	bms_free(statics);
 }
 
 static text *
 draw(const Selection *plan, const Notation *notation)
 {
-	Drawing drawing = {plan, notation, job_walk(plan->graph), makeStringInfo()};
+	Drawing drawing = {plan, notation, job_walk(plan->graph), palloc0(plan->count * sizeof(int32)), makeStringInfo()};
 	TableScan *nodes = scan_open("node", "node_pkey", plan->snapshot);
 
 	for (int32 number = 0; number < plan->count; number++)
@@ -102,7 +108,9 @@ draw(const Selection *plan, const Notation *notation)
 
 	appendStringInfoString(drawing.out, notation->opening);
 	draw_jobs(&drawing);
-	for (int32 number = 0; number < plan->count; number++)
+
+	/* The first job of a plan has no upstream in it. */
+	for (int32 number = 1; number < plan->count; number++)
 		draw_edges_into(&drawing, nodes, number);
 	appendStringInfoString(drawing.out, notation->closing);
 	scan_close(nodes);

@@ -101,7 +101,7 @@ add_matching_jobs(Walk *walk, const JobGraph *graph, const char *glob)
 }
 
 static void
-add_named(Walk *walk, const JobGraph *graph, const char *value)
+add_named(Walk *walk, JobGraph *graph, const char *value)
 {
 	if (strchr(value, '*') == NULL)
 		walk_add(walk, job_find(graph, value), 0);
