@@ -1,0 +1,262 @@
+"""Questions about the graph of 100,000 jobs in 40 layers, and about DOCUMENT if one is given.
+
+Rivals have the same graph as integer tables, indexed both ways, vacuumed and analysed, with 1 GB of
+work_mem; their recursion is the de-duplicating UNION. They give bare ids in no order, where idem
+gives sorted names, to a role that has only the read access. Every answer is counted in the server,
+and checked against idem's. A new connection's time leaves out connecting, but includes loading the
+library and the graph. Small calls are timed in a PL/pgSQL loop, with cached plans.
+
+The query for levels does work for each distinct length of path to a job. Where every source is in
+the layer before, there is just one, which is that query's best case. So levels are also measured
+with sources from any of the four layers before: as in real graphs, paths then differ in length.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from bench.graphs import layered_document
+from harness.database import Connection, Database
+from harness.measure import Bench, backend_memory, median_seconds, medians, seconds
+from harness.process import Failure
+
+SETTINGS = {"work_mem": "1GB", "shared_buffers": "2GB", "fsync": "off", "autovacuum": "off"}
+READER = "bench_reader"
+LOOPED_CALLS = 2000
+
+DEPLOY = """
+    SELECT count(*)
+    FROM CAST(%s AS jsonb) AS j,
+         idem.deploy(%s, CASE WHEN j ?& '{metadata,nodes}' THEN idem.from_dbt(j) ELSE j END)
+"""
+
+RIVAL_TABLES = f"""
+    CREATE TABLE job AS SELECT row_number() OVER (ORDER BY job)::integer AS id, job AS name
+    FROM idem.plan();
+    CREATE TABLE edge AS
+    SELECT row_number() OVER ()::integer AS id, u.id AS upstream, j.id AS job
+    FROM idem.dependencies AS d
+    JOIN job AS u ON u.name = d.upstream COLLATE "default"
+    JOIN job AS j ON j.name = d.job COLLATE "default"
+    ORDER BY 2, 3;
+    ALTER TABLE job ADD PRIMARY KEY (id);
+    ALTER TABLE edge ADD PRIMARY KEY (upstream, job), ADD UNIQUE (job, upstream);
+    GRANT SELECT ON job, edge TO {READER};
+    SELECT idem.grant_access('{READER}', 'read');
+"""
+
+PLAN = "SELECT count(*), sum(level) FROM idem.plan()"
+LEVELS_BY_CTE = """
+    WITH RECURSIVE walk (id, level) AS (
+        SELECT id, 0 FROM job WHERE NOT EXISTS (SELECT FROM edge WHERE edge.job = job.id)
+        UNION
+        SELECT edge.job, level + 1 FROM walk JOIN edge ON edge.upstream = walk.id
+    )
+    SELECT count(*), sum(level) FROM (SELECT max(level) AS level FROM walk GROUP BY id) AS levels
+"""
+
+TOPOSORT = "SELECT count(*) FROM idem.toposort('SELECT upstream, job FROM edge')"
+PGROUTING = """
+    SELECT count(*)
+    FROM pgr_topologicalSort('SELECT id, upstream AS source, job AS target, 1 AS cost FROM edge')
+"""
+
+DOWNSTREAM = "SELECT count(*) FROM idem.downstream((SELECT {name}))"
+DOWNSTREAM_BY_CTE = """
+    WITH RECURSIVE walk (id) AS (
+        SELECT job FROM edge WHERE upstream = {id}
+        UNION
+        SELECT edge.job FROM walk JOIN edge ON edge.upstream = walk.id
+    )
+    SELECT count(*) FROM walk
+"""
+
+# Counting from every job of a large graph would take too long, so these try the likely ones.
+REACH = """
+    SELECT quote_literal(name), id, (SELECT count(*) FROM idem.downstream(name)) AS reach
+    FROM ({candidates}) AS candidate JOIN job ON name = candidate.job ORDER BY {order}, id LIMIT 1
+"""
+WIDEST = REACH.format(
+    candidates="""SELECT job FROM idem.plan() WHERE level = 0
+                  LIMIT (SELECT 5000000 / count(*) + 1 FROM job)""",
+    order="reach DESC",
+)
+NEAREST_TO_TEN = REACH.format(
+    candidates="SELECT job FROM idem.plan() ORDER BY level DESC LIMIT 10000",
+    order="abs((SELECT count(*) FROM idem.downstream(name)) - 10)",
+)
+
+CACHE_BYTES = "SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE name LIKE 'idem job%'"
+FILL_CACHE = "SELECT count(*) FROM idem.plan('* tag:any')"
+
+
+def row(db: Connection, query: str) -> tuple[Any, ...]:
+    return tuple(db.execute(query).fetchall()[0])
+
+
+def deploy(db: Connection, project: str, document: object) -> None:
+    db.execute(DEPLOY, [Jsonb(document), project])
+
+
+def on_new_connection(database: Database, query: str, role: str = READER) -> float:
+    with database.connect(role) as db:
+        return seconds(partial(row, db, query))
+
+
+@dataclass
+class Graph:
+    """One deployed graph, with the rivals' copy of it."""
+
+    bench: Bench
+    title: str
+    database: Database
+    db: Connection
+    has_targets: bool
+
+    def timer(self, query: str) -> Callable[[], float]:
+        return partial(seconds, partial(row, self.db, query))
+
+    def require_same(self, ours: str, theirs: str) -> None:
+        if row(self.db, ours) != row(self.db, theirs):
+            raise Failure(f"These give different answers:\n{ours}\n{theirs}")
+
+    def report(self, what: str, ours: float, rival: str, theirs: float, speedup: float) -> None:
+        target = round(1 / speedup, 4) if self.has_targets else None
+        self.bench.compare(f"{self.title}: {what}", ours, rival, theirs, at_most=target)
+
+
+def prepare(bench: Bench, title: str, document: object, has_targets: bool = True) -> Graph:
+    database = bench.database()
+    owner, superuser = database.connect(), database.connect("postgres")
+    deploy(owner, "p0", document)
+    if row(owner, PLAN)[0] == 0:
+        raise Failure(f"{title} has no job that could be deployed")
+    owner.execute(RIVAL_TABLES)
+    superuser.execute("CREATE EXTENSION pgrouting CASCADE")
+    superuser.execute("VACUUM ANALYZE")
+    return Graph(bench, title, database, database.connect(READER), has_targets)
+
+
+def measure_levels(graph: Graph) -> None:
+    graph.require_same(PLAN, LEVELS_BY_CTE)
+    cold = partial(on_new_connection, graph.database, PLAN)
+    times = medians({"warm": graph.timer(PLAN), "cold": cold, "cte": graph.timer(LEVELS_BY_CTE)})
+    graph.report("plan(), warm", times["warm"], "recursive CTE", times["cte"], 60)
+    graph.report("plan(), new connection", times["cold"], "recursive CTE", times["cte"], 25)
+
+
+def measure_sorting(graph: Graph) -> None:
+    graph.require_same(TOPOSORT, PGROUTING)
+    queries = {"plan": PLAN, "toposort": TOPOSORT, "pgrouting": PGROUTING}
+    times = medians({name: graph.timer(query) for name, query in queries.items()})
+    graph.report("plan(), warm", times["plan"], "pgRouting", times["pgrouting"], 8)
+    graph.report("toposort", times["toposort"], "pgRouting", times["pgrouting"], 3)
+
+
+def measure_downstream(graph: Graph, choice: str, calls: int, speedup: float) -> None:
+    name, number, reach = row(graph.db, choice)
+    queries = {"idem": DOWNSTREAM.format(name=name), "cte": DOWNSTREAM_BY_CTE.format(id=number)}
+    graph.require_same(*queries.values())
+
+    def looped(query: str) -> Callable[[], object]:
+        loop = f"DECLARE n bigint; BEGIN FOR i IN 1..{calls} LOOP {query} INTO n; END LOOP; END"
+        return partial(graph.db.execute, f"DO $looped$ {loop} $looped$")
+
+    times = median_seconds({who: looped(query) for who, query in queries.items()}, rounds=9)
+    ours, theirs = times["idem"] / calls, times["cte"] / calls
+    graph.report(f"downstream to {reach:,} jobs", ours, "recursive CTE", theirs, speedup)
+
+
+def measure_against_rivals(graph: Graph) -> None:
+    measure_levels(graph)
+    measure_sorting(graph)
+    measure_downstream(graph, WIDEST, calls=1, speedup=15)
+    measure_downstream(graph, NEAREST_TO_TEN, calls=LOOPED_CALLS, speedup=1)
+
+
+def measure_the_rest(graph: Graph) -> None:
+    name = row(graph.db, WIDEST)[0]
+    last = f"(SELECT job FROM idem.downstream({name}) ORDER BY depth DESC LIMIT 1)"
+    calls = {
+        "replay_plan of the widest job": f"idem.replay_plan({name})",
+        "path to its farthest job": f"idem.path({name}, {row(graph.db, f'SELECT quote_nullable({last})')[0]})",
+        "backup_plan of all resources under it": f"""idem.backup_plan(
+            (SELECT destinations[1] FROM idem.jobs WHERE job = {name}))""",
+        "compile()": "idem.compile()",
+        "draw()": "idem.draw()",
+    }
+    timers = {what: graph.timer(f"SELECT count(*) FROM {call}") for what, call in calls.items()}
+    for what, time in medians(timers, rounds=3).items():
+        graph.bench.record(f"{graph.title}: {what}", time)
+
+
+def cache_bytes(database: Database) -> int:
+    with database.connect("postgres") as db:
+        db.execute(FILL_CACHE)
+        return int(row(db, CACHE_BYTES)[0])
+
+
+def measure_growth(bench: Bench) -> None:
+    """The graph is small, since each deploy has it loaded again; a leak would still add up."""
+    size, deploys = bench.scaled(4000), 1000
+    database = bench.database()
+    deployer, reader = database.connect(), database.connect()
+    deploy(deployer, "p0", layered_document(size))
+    held = []
+    for number in range(deploys + 20):
+        deploy(deployer, "p1", [{"name": "changing", "tags": [f"tag_{number}"]}])
+        reader.execute(FILL_CACHE)
+        held.append(backend_memory(reader))
+    what = f"a reader's private memory after {deploys:,} more deploys ({size:,} jobs)"
+    bench.compare(what, held[-1], "after 20", held[19], "B", at_most=1.02)
+
+
+def measure_linearity(bench: Bench, database: Database, size: int) -> None:
+    def figures() -> dict[str, float]:
+        with database.connect(READER) as db:
+            row(db, PLAN)
+            warm = partial(seconds, partial(row, db, PLAN))
+            times = medians({"warm": warm, "cold": partial(on_new_connection, database, PLAN)})
+        return times | {"cache": cache_bytes(database)}
+
+    small = figures()
+    bench.compare(f"cache for {size:,} jobs", small["cache"], "allowed", 300 * size, "B", at_most=1)
+    owner = database.connect()
+    for project in range(1, 10):
+        deploy(owner, f"p{project}", layered_document(size, f"dwh{project}", seed=project))
+    database.connect("postgres").execute("VACUUM idem.node, idem.job")
+    large = figures()
+    for key, what, unit in [
+        ("warm", "plan(), warm", "s"),
+        ("cold", "plan(), new connection", "s"),
+        ("cache", "cache", "B"),
+    ]:
+        what = f"{10 * size:,} jobs: {what}"
+        bench.compare(what, large[key], f"{size:,} jobs", small[key], unit, at_most=13)
+
+
+def measure_document(bench: Bench, title: str, document: object) -> None:
+    graph = prepare(bench, title, document, has_targets=False)
+    measure_against_rivals(graph)
+    measure_the_rest(graph)
+    bench.record(
+        f"{title}: cache for {row(graph.db, PLAN)[0]:,} jobs", cache_bytes(graph.database), "B"
+    )
+
+
+def run(bench: Bench) -> None:
+    bench.cluster.psql(f"CREATE ROLE {READER} LOGIN")
+    if bench.document is not None:
+        measure_document(bench, bench.document.name, json.loads(bench.document.read_bytes()))
+
+    size = bench.scaled(100_000)
+    layers = prepare(bench, "layers", layered_document(size))
+    measure_against_rivals(layers)
+    measure_the_rest(layers)
+    measure_levels(prepare(bench, "skipped layers", layered_document(size, span=4)))
+    measure_growth(bench)
+    measure_linearity(bench, layers.database, size)
