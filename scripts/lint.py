@@ -40,7 +40,7 @@ def lint() -> int:
         passes([linter("ruff"), "check", "--no-cache", "--quiet"], files("*.py")),
         passes(
             [sys.executable, "-m", "mypy", f"--cache-dir={os.devnull}"],
-            files("scripts/*.py", "bench/*.py"),
+            files("scripts/*.py", "bench/*.py", "examples/sync/*.py", "examples/airflow/*.py"),
         ),
         passes(["shellcheck"], files("*.sh", ".ci/run")),
         passes([linter("actionlint")], files(".github/workflows/*")),
