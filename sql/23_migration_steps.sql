@@ -69,7 +69,9 @@ BEGIN
             MESSAGE = format('adding a column of domain %s could rewrite table %s', type, target),
             HINT = 'Pass the domain''s base type, or add the column yourself first.';
     END IF;
-    RETURN format('ADD COLUMN IF NOT EXISTS %I %s', name, format_type(type, -1));
+    -- Qualified even in pg_catalog, since the statement runs under the caller's search_path.
+    RETURN (SELECT format('ADD COLUMN IF NOT EXISTS %I %s.%I', name, typnamespace::regnamespace, typname)
+            FROM pg_type WHERE oid = type);
 END
 $$;
 COMMENT ON FUNCTION idem.column_addition IS 'Internal: the clause that adds a column, or NULL if it is there';
