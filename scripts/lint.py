@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 
 from harness.conda import conda_environment
@@ -26,16 +27,26 @@ def passes(tool: Command, names: list[str], *trailing: str) -> bool:
     return subprocess.run([*tool, *names, *trailing], cwd=ROOT).returncode == 0
 
 
+def tidy_passes(names: list[str]) -> bool:
+    """clang-tidy is the slow one, so each core is given files of its own."""
+    headers = system_installation().config("includedir-server")
+    flags = ["--", "-Isrc", "-isystem", headers, "-D_GNU_SOURCE", "-fno-caret-diagnostics"]
+    cores = len(os.sched_getaffinity(0))
+    shares = [names[first::cores] for first in range(cores)]
+    with ThreadPoolExecutor(cores) as pool:
+        return all(
+            list(pool.map(lambda share: passes(["clang-tidy", "--quiet"], share, *flags), shares))
+        )
+
+
 def linter(name: str) -> str:
     return str(conda_environment("linters", "ruff=0.16", "actionlint=1.7") / "bin" / name)
 
 
 def lint() -> int:
-    headers = system_installation().config("includedir-server")
-    compiler_flags = ["--", "-Isrc", "-isystem", headers, "-D_GNU_SOURCE", "-fno-caret-diagnostics"]
     results = [
         passes(["clang-format", "--dry-run", "--Werror"], files("*.[ch]")),
-        passes(["clang-tidy", "--quiet"], files("src/*.c"), *compiler_flags),
+        tidy_passes(files("src/*.c")),
         passes([linter("ruff"), "format", "--no-cache", "--quiet", "--diff"], files("*.py")),
         passes([linter("ruff"), "check", "--no-cache", "--quiet"], files("*.py")),
         passes(

@@ -1,30 +1,73 @@
-"""make test-all: the slow suites, then the quick ones on every version and under sanitizers."""
+"""make test-all: the slow suites, and the quick ones on every version and under sanitizers.
 
-from harness.installation import VERSIONS, on_conda_server, on_system_server
-from harness.process import main
-from harness.suites import Tally, chosen, conclude, run_pytest, run_sql_suites
+Each is a run of run_tests.py, one to a core, whose output is printed whole when it ends.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.installation import VERSIONS
+from harness.process import ROOT, main, scratch_folder, stopped_on_exit
+from harness.suites import Tally, conclude, files_of, read_conclusion
 
 
-def run_slow_suites() -> Tally:
-    print("== test/full", flush=True)
-    with on_system_server() as installation:
-        return run_pytest(installation, chosen("test/full/test_*.py"))
+@dataclass
+class Run:
+    title: str
+    suites: list[str]
+    options: dict[str, str]
 
 
-def run_quick_suites(major: int, sanitize: bool = False, with_pytest: bool = False) -> Tally:
-    files = chosen("test/test_*.py") if with_pytest else []
-    if not (files or chosen("test/sql/*.sql") or chosen("test/specs/*.spec")):
-        return Tally()
-    print(f"== PostgreSQL {major}{', with sanitizers' if sanitize else ''}", flush=True)
-    with on_conda_server(major, sanitize) as installation:
-        return run_sql_suites(installation) + run_pytest(installation, files)
+def planned_runs() -> Iterator[Run]:
+    """The longest come first. The test of pg_upgrade needs the servers that come last."""
+    oldest, *middle, newest = map(str, VERSIONS)
+    yield Run("Sanitizers", ["regress", "isolation", "pytest"], {"SANITIZE": "1"})
+    yield Run("test/full", ["full"], {})
+    for major in [*middle, oldest, newest]:
+        suites = ["regress", "isolation", *(["pytest"] if major == oldest else [])]
+        yield Run(f"PostgreSQL {major}", suites, {"SERVER": major})
+
+
+def start(run: Run, log: Path, builds: Path) -> subprocess.Popen[bytes]:
+    print(f"Started: {run.title}", flush=True)
+    options = {"SERVER": "", "SANITIZE": "", **run.options}
+    with log.open("w") as output:
+        return subprocess.Popen(
+            [sys.executable, "-B", ROOT / "scripts/run_tests.py", *run.suites],
+            env={"IDEM_BUILD_DIR": str(builds), **os.environ, **options},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+
+
+def report(run: Run, log: Path, status: int) -> Tally:
+    output = log.read_text(errors="replace")
+    print(f"== {run.title}\n{output}", flush=True)
+    tally = read_conclusion(output)
+    if status != 0 and not (tally["failed"] or tally["skipped"]):  # it never came to the tests
+        tally["failed"] += 1
+    return tally
 
 
 def run_all_tests() -> int:
-    tally = run_slow_suites()
-    for major in VERSIONS:
-        tally += run_quick_suites(major, with_pytest=major == VERSIONS[0])
-    tally += run_quick_suites(VERSIONS[-1], sanitize=True, with_pytest=True)
+    waiting = [run for run in planned_runs() if files_of(run.suites)]
+    running: dict[subprocess.Popen[bytes], tuple[Run, Path]] = {}
+    tally = Tally()
+    with scratch_folder() as folder, ExitStack() as cleanup:
+        while waiting or running:
+            if waiting and len(running) < len(os.sched_getaffinity(0)):
+                run, log = waiting.pop(0), folder / f"{len(waiting)}.log"
+                running[cleanup.enter_context(stopped_on_exit(start(run, log, folder)))] = run, log
+            for process in [process for process in running if process.poll() is not None]:
+                tally += report(*running.pop(process), process.returncode)
+            time.sleep(0.1)
     return conclude(tally)
 
 

@@ -1,18 +1,15 @@
-"""make test: runs the quick suites on a private server."""
+"""make test: runs the quick suites, or the named ones, on a private server."""
+
+import sys
 
 from harness.installation import staged
-from harness.process import PUBLIC_DATA, main
-from harness.suites import chosen, conclude, run_pytest, run_sql_suites
+from harness.process import main
+from harness.suites import QUICK_SUITES, conclude, run_suites
 
 
 def run_tests() -> int:
-    files = chosen("test/test_*.py")
-    if PUBLIC_DATA.is_dir():
-        files += chosen("test/public_data/test_*.py")
     with staged() as installation:
-        tally = run_sql_suites(installation)
-        tally += run_pytest(installation, files)
-    return conclude(tally)
+        return conclude(run_suites(installation, sys.argv[1:] or QUICK_SUITES))
 
 
 if __name__ == "__main__":

@@ -80,9 +80,9 @@ class Cluster:
         command = as_server_user([self.installation.program(program), *arguments])
         return run(command, cwd=self.folder, env=self._server_environment())
 
-    def initialize(self) -> None:
-        options = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        self.run_as_server("initdb", *options, "--username", SUPERUSER, self.data)
+    def initialize(self, *options: str) -> None:
+        usual = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync", "-U", SUPERUSER]
+        self.run_as_server("initdb", *usual, *options, self.data)
 
     def start(self, **settings: object) -> None:
         """Starts the server, with these settings added to its own, and waits until it answers."""

@@ -121,8 +121,8 @@ def on_system_server() -> Iterator[Installation]:
         yield installation
 
 
-def conda_server(major: int) -> Installation:
-    prefix = conda_environment(f"postgresql{major}", f"postgresql={major}")
+def conda_server(major: int, variant: str = "") -> Installation:
+    prefix = conda_environment(f"postgresql{major}{variant}", f"postgresql={major}")
     # conda's compiler has this header, and the server's headers ask for it from 18 on.
     (prefix / "include/xlocale.h").touch()
     return Installation(prefix / "bin")
@@ -137,7 +137,7 @@ def strict_variables(server: Installation, extra_flags: str = "") -> list[str]:
 @contextmanager
 def on_conda_server(major: int, sanitize: bool = False) -> Iterator[Installation]:
     """conda's server does not work from a copy, so idem goes into it, for one user at a time."""
-    server = conda_server(major)
+    server = conda_server(major, "-sanitized" if sanitize else "")
     with locked(server.bindir.parent / "idem.lock"):
         build(server, strict_variables(server, SANITIZER_FLAGS if sanitize else ""), ["install"])
         yield Installation(server.bindir, sanitizer_environment() if sanitize else {})

@@ -60,6 +60,16 @@ def scratch_folder(for_server: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
+def stopped_on_exit(process: subprocess.Popen[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    """Asks a child that is still running at the end to stop, and waits while it cleans up."""
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
 def locked(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:

@@ -13,9 +13,18 @@ from xml.etree import ElementTree
 
 from harness.cluster import Cluster, running_cluster
 from harness.installation import Installation
-from harness.process import ROOT, only_globs, scratch_folder
+from harness.process import PUBLIC_DATA, ROOT, only_globs, scratch_folder
 
 Tally = Counter[str]
+
+SUITES = {
+    "regress": "test/sql/*.sql",
+    "isolation": "test/specs/*.spec",
+    "pytest": "test/test_*.py",
+    "public": "test/public_data/test_*.py",
+    "full": "test/full/test_*.py",
+}
+QUICK_SUITES = ["regress", "isolation", "pytest", *(["public"] if PUBLIC_DATA.is_dir() else [])]
 
 # pg_regress reports a pass as "test NAME ... ok" up to 15, and as "ok 1 - NAME" from 16.
 PASS_LINE = re.compile(r"^(test \S+ +\.\.\. ok|ok \d+ +- )", re.MULTILINE)
@@ -23,14 +32,16 @@ ISOLATION_OPTIONS = ("--encoding=UTF8", "--no-locale")
 DIFF_LINES_SHOWN = 400
 
 
-def chosen(pattern: str) -> list[Path]:
-    """The files that match the pattern and one of the globs in ONLY, if that is set."""
+def files_of(suites: Sequence[str]) -> list[Path]:
+    """The suites' files that match one of the globs in ONLY, if that is set."""
 
     def is_chosen(path: Path) -> bool:
         names = (path.name, path.stem, path.stem.removeprefix("test_"))
         return any(fnmatch(name, glob) for name in names for glob in only_globs())
 
-    return sorted(filter(is_chosen, ROOT.glob(pattern)))
+    return [
+        path for suite in suites for path in sorted(ROOT.glob(SUITES[suite])) if is_chosen(path)
+    ]
 
 
 def run_driver(cluster: Cluster, driver: str, tests: Sequence[Path], *options: str) -> Tally:
@@ -80,8 +91,7 @@ def show_differences(diffs: Path) -> None:
         print(f"... and {len(lines) - DIFF_LINES_SHOWN} more lines; RESULTS=folder keeps them all")
 
 
-def run_sql_suites(installation: Installation) -> Tally:
-    scripts, specs = chosen("test/sql/*.sql"), chosen("test/specs/*.spec")
+def run_sql(installation: Installation, scripts: Sequence[Path], specs: Sequence[Path]) -> Tally:
     if not scripts and not specs:
         return Tally()
     with running_cluster(installation) as cluster:
@@ -121,6 +131,14 @@ def outcome(case: ElementTree.Element) -> str:
     return "skipped" if "skipped" in tags else "passed"
 
 
+def run_suites(installation: Installation, suites: Sequence[str]) -> Tally:
+    files = files_of(suites)
+    scripts, specs, modules = (
+        [path for path in files if path.suffix == suffix] for suffix in (".sql", ".spec", ".py")
+    )
+    return run_sql(installation, scripts, specs) + run_pytest(installation, modules)
+
+
 def conclude(tally: Tally) -> int:
     """Prints the last line and returns the exit status. Under CI a skipped test is a fault."""
     if not tally.total():
@@ -128,3 +146,9 @@ def conclude(tally: Tally) -> int:
     skipped = f", {tally['skipped']} skipped" if tally["skipped"] else ""
     print(f"{tally['passed']} passed, {tally['failed']} failed{skipped}")
     return int(bool(tally["failed"] or not tally.total() or (skipped and os.environ.get("CI"))))
+
+
+def read_conclusion(output: str) -> Tally:
+    last_line = output.rstrip().rpartition("\n")[2]
+    counts = re.findall(r"(\d+) (passed|failed|skipped)", last_line)
+    return Tally({name: int(count) for count, name in counts})
