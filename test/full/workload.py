@@ -1,0 +1,146 @@
+"""A database with data in every part of idem, and how to tell that a copy of it is whole."""
+
+from pathlib import Path
+
+import psycopg
+import pytest
+from psycopg import sql
+
+from harness.database import OWNER
+
+ANSWERS = [
+    "idem.plan()",
+    "idem.plan('+report', 'tag:daily')",
+    "idem.plan('reads:urn:postgres writes:urn:postgres changed:1')",
+    "idem.replay_plan('orders')",
+    "idem.backup_plan('urn:postgres:dwh:table:app.actor')",
+    "idem.compile()",
+    "idem.draw()",
+    "idem.upstream('report')",
+    "idem.downstream('orders')",
+    "idem.path('orders', 'report')",
+    "idem.toposort('VALUES (1, 2)')",
+    "idem.verify()",
+    "idem.availability()",
+    "idem.run_report(1)",
+    "idem.run_failures(1)",
+    "idem.run_report(2)",
+    "idem.dependencies",
+    "idem.jobs",
+    "idem.resources",
+    "(SELECT target, scope_columns, fingerprint, valid FROM idem.keyed_tables) AS keyed",
+    "app.prod_asset",
+]
+FIRST_CREATE = """{"idempotency_key": "create-1", "tenant": "acme", "name": "CRM",
+                   "resource": "urn:ex:crm"}"""
+
+
+def create_roles(cluster):
+    cluster.psql(f"""
+        CREATE ROLE analyst LOGIN;
+        CREATE ROLE deployer LOGIN ROLE {OWNER};
+        CREATE ROLE stranger LOGIN;
+    """)
+
+
+def populate(database, schema="public"):
+    """Fills a database whose cluster has the roles, and returns the running job's token."""
+    script = Path(__file__).with_suffix(".sql").read_text()
+    claim = database.psql(f"\\set ext '{schema}'\n{script}").splitlines()[-1]
+    return claim.split(",")[1]
+
+
+def rows(connection, source):
+    """Every row of a table or call as text, whatever types the client knows."""
+    with connection.cursor().copy(f"COPY (SELECT * FROM {source}) TO STDOUT") as copy:
+        return sorted(bytes(row).decode() for row in copy)
+
+
+def answers(database):
+    """What idem says of the workload, less all that differs between two runs of it."""
+    with database.connect() as connection:
+        return {source: rows(connection, source) for source in ANSWERS}
+
+
+def relations(connection, kinds):
+    found = connection.execute(
+        """SELECT relnamespace::regnamespace::text, relname FROM pg_class
+           WHERE relnamespace::regnamespace::text IN ('idem', 'app') AND relkind::text = ANY (%s)
+             AND (relkind <> 'v' OR has_table_privilege(oid, 'SELECT'))""",
+        [list(kinds)],
+    )
+    return [sql.Identifier(*name).as_string(connection) for name in found]
+
+
+def contents(database):
+    """All that is stored and all that is answered."""
+    with database.connect() as connection:
+        stored = {name: rows(connection, name) for name in relations(connection, "rv")}
+    return stored | answers(database)
+
+
+def fails(connection, statement):
+    with pytest.raises(psycopg.Error) as error:
+        connection.execute(statement)
+    return error.value.sqlstate
+
+
+def check_access(database):
+    assert database.psql("SELECT pg_catalog.count(*) FROM idem.jobs", "analyst") == "8"
+    assert fails(database.connect("stranger"), "TABLE idem.jobs") == "42501"
+    assert fails(database.connect("analyst"), "SELECT idem.start_run()") == "42501"
+    assert fails(database.connect("deployer"), "SELECT idem.deploy('shop', '[]')") == "42501"
+    assert fails(database.connect("deployer"), "DELETE FROM idem.access") == "42501"
+
+
+def check_retries(db):
+    create = "SELECT id, name FROM idem.insert_or_return(NULL::app.actor, '{}')".format
+    assert db.execute(create(FIRST_CREATE)).fetchall() == [(1, "Leads")]
+    assert fails(db, create(FIRST_CREATE.replace("CRM", "ERP"))) == "ID001"
+    assert db.execute(create('{"tenant": "acme", "name": "New"}')).fetchone()[0] > 1
+    assert db.execute("""SELECT name FROM idem.update_once(
+        NULL::app.actor, 'rename-1', '{"id": 1}', '{"name": "Sales"}')""").fetchall() == [
+        ("Leads",)
+    ]
+    assert db.execute("""SELECT replayed, response FROM idem.begin_request(
+        'charge-1', '{"cents": 100}')""").fetchall() == [(True, {"receipt": 7})]
+    assert fails(db, "SELECT idem.begin_request('charge-2')") == "ID002"
+
+
+def check_deploys(database):
+    db = database.connect()
+    changes = db.execute("""SELECT name, action, revision FROM idem.deploy('shop', '[{"name": "later",
+        "plugin": "literal", "spec": {"sources": ["urn:postgres:dwh:table:app.revenue"]}}]')""")
+    assert sorted(changes) == [("shop/later", "created", 3), ("shop/orphan", "relinked", 3)]
+    assert rows(db, "idem.upstream('orphan')") == [
+        "shop/later\t1\n",
+        "shop/orders\t3\n",
+        "shop/revenue\t2\n",
+    ]
+    assert {action for (action,) in db.execute("SELECT action FROM idem.refresh('shop')")} == {
+        "unchanged"
+    }
+    delete = "SELECT action FROM idem.delete_jobs('board', '{draft}')"
+    assert database.psql(delete, "deployer") == "deleted"
+    assert rows(db, "idem.verify()") == []
+
+
+def check_runs(db, token):
+    nightly = """SELECT idem.start_run('orders+', key => 'nightly', params => '{"day": 1}')"""
+    assert db.execute(nightly).fetchone() == (2,)
+    (new_run,) = db.execute("SELECT idem.start_run('orphan')").fetchone()
+    assert new_run > 2
+    db.execute(f"SELECT idem.finish_job('{token}')")
+    for run in (2, new_run):
+        while claim := db.execute(f"SELECT token FROM idem.claim_jobs({run}, 'w')").fetchone():
+            db.execute("SELECT idem.finish_job(%s)", claim)
+    outcomes = db.execute("SELECT outcome FROM idem.runs ORDER BY run").fetchall()
+    assert outcomes == [("failed",), ("succeeded",), ("succeeded",)]
+
+
+def check_work_goes_on(database, token):
+    """Old keys, grants and leases hold, and new deploys and runs work."""
+    check_access(database)
+    check_retries(database.connect())
+    check_deploys(database)
+    check_runs(database.connect(), token)
