@@ -129,11 +129,26 @@ is_prefix_method(SelectorMethod method)
 	return method == SELECT_READS || method == SELECT_WRITES;
 }
 
+/* A URN may hold a star or end in an empty segment, but either is far more likely a slip. */
+static bool
+check_unquoted_prefix(SelectorParser *parser, const SelectorTerm *term)
+{
+	const char *star = memchr(term->value, '*', term->length);
+	const char *last = term->value + term->length - 1;
+
+	if (star != NULL)
+		return refuse(parser, star, "a prefix cannot have wildcards",
+					  "A prefix matches all that lies under it. To mean a star, quote the value.");
+	if (*last == ':')
+		return refuse(parser, last, "a prefix has no final colon",
+					  "Leave it out. To mean an empty segment, quote the value.");
+	return true;
+}
+
 static bool
 take_value(SelectorParser *parser, SelectorTerm *term)
 {
 	bool quoted = take(parser, '"');
-	const char *star;
 
 	term->value = parser->next;
 	term->length = (int) strcspn(term->value, quoted ? "\"" : VALUE_ENDS);
@@ -144,13 +159,7 @@ take_value(SelectorParser *parser, SelectorTerm *term)
 		return refuse(parser, term->value,
 					  term->method == SELECT_NAME ? "a name is missing" : "a value is missing",
 					  NULL);
-
-	/* A URN may hold a star, but it is far more likely to be meant as a wildcard. */
-	star = memchr(term->value, '*', term->length);
-	if (star != NULL && !quoted && is_prefix_method(term->method))
-		return refuse(parser, star, "a prefix cannot have wildcards",
-					  "A prefix matches all that lies under it. To mean a star, quote the value.");
-	return true;
+	return quoted || !is_prefix_method(term->method) || check_unquoted_prefix(parser, term);
 }
 
 /* Names and their globs: only a job's may have a slash, with something on each side. */

@@ -1,0 +1,87 @@
+/*
+ * Fuzzes the selector parser.  A fault must lie within the input, and each term
+ * must come back the same when it is written out and read again.
+ *
+ * Sources: src/query/selector.c
+ */
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "query/selector.h"
+
+#define ROOM_FOR_OPERATORS 64
+
+static const char *const methods[] = {
+	[SELECT_NAME] = "",
+	[SELECT_PROJECT] = "project:",
+	[SELECT_NAMESPACE] = "namespace:",
+	[SELECT_TAG] = "tag:",
+	[SELECT_READS] = "reads:",
+	[SELECT_WRITES] = "writes:",
+	[SELECT_CHANGED] = "changed:",
+};
+
+static char *
+write_term(const SelectorTerm *term)
+{
+	size_t size = term->length + ROOM_FOR_OPERATORS;
+	char *text = malloc(size);
+
+	if (term->up_from_all)
+		snprintf(text, size, "@%s\"%.*s\"", methods[term->method], term->length, term->value);
+	else
+		snprintf(text, size, "%d+%s\"%.*s\"+%d", term->hops_up, methods[term->method], term->length,
+				 term->value, term->hops_down);
+	return text;
+}
+
+static void
+check_round_trip(const SelectorTerm *term)
+{
+	char *text = write_term(term);
+	SelectorParser parser = {text};
+	SelectorTerm again;
+	bool parsed = selector_next(&parser, &again);
+
+	assert(parsed && *parser.next == '\0' && again.ends_intersection);
+	assert(again.method == term->method && again.up_from_all == term->up_from_all);
+	assert(again.hops_up == term->hops_up && again.hops_down == term->hops_down);
+	assert(again.length == term->length && memcmp(again.value, term->value, term->length) == 0);
+	free(text);
+}
+
+/* strtoll() too gives the largest number for any above it. */
+static void
+check_value(const SelectorTerm *term, const char *start, const char *end)
+{
+	assert(term->length > 0 && term->value >= start && term->value + term->length <= end);
+	assert(term->hops_up >= 0 && term->hops_down >= 0);
+	if (term->method == SELECT_CHANGED)
+		assert(term->revision == strtoll(term->value, NULL, 10));
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *input = strndup((const char *) data, size);
+	const char *end = input + strlen(input);
+	SelectorParser parser = {input};
+	SelectorTerm term;
+	bool is_complete = true;
+
+	for (const char *start = input; selector_next(&parser, &term); start = parser.next)
+	{
+		assert(parser.fault == NULL && parser.next <= end);
+		check_value(&term, start, parser.next);
+		check_round_trip(&term);
+		is_complete = term.ends_intersection;
+	}
+	if (parser.fault != NULL)
+		assert(parser.next >= input && parser.next <= end);
+	else
+		assert(parser.next == end && is_complete);
+	free(input);
+	return 0;
+}
