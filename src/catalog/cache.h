@@ -31,7 +31,7 @@ typedef struct JobGraph
 	/* The rest is for the functions that find jobs and walk the graph. */
 	struct NodeIndex *by_id;
 	struct NodeIndex *by_bare_name; /* NULL until it is needed */
-	struct JobLabels *labels; /* likewise */
+	struct JobLabels *labels;		/* likewise */
 	WalkMarks *walk_marks;
 	MemoryContext context;
 	int references;

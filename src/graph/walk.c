@@ -15,7 +15,9 @@ walk_marks_create(int32 node_count)
 	WalkMarks *marks = palloc0(offsetof(WalkMarks, tickets) + node_count * sizeof(uint32));
 
 	marks->node_count = node_count;
-	marks->next_ticket = 1;
+
+	/* Tickets run out after a few walks rather than after days, so that tests come to it. */
+	marks->next_ticket = PG_UINT32_MAX - 8 * (uint32) node_count;
 	return marks;
 }
 
@@ -43,7 +45,7 @@ make_room(Walk *walk, int32 more)
 	}
 }
 
-/* Whether a node is new cannot be predicted, so this writes a visit either way and never branches. */
+/* Whether a node is new cannot be predicted, so this writes a visit either way, with no branch. */
 static inline void
 add_nodes(Walk *walk, const int32 *nodes, int32 node_count, int32 depth)
 {

@@ -16,7 +16,7 @@ typedef struct Drawing
 {
 	const Selection *plan;
 	const Notation *notation;
-	Walk numbers; /* the depth of each job's visit is its number: its place in the plan */
+	Walk numbers;	 /* the depth of each job's visit is its number: its place in the plan */
 	int32 *named_by; /* by number: the last job so far whose depends_on names it, or 0 */
 	StringInfo out;
 } Drawing;
@@ -100,7 +100,8 @@ draw_edges_into(const Drawing *drawing, TableScan *nodes, int32 number)
 static text *
 draw(const Selection *plan, const Notation *notation)
 {
-	Drawing drawing = {plan, notation, job_walk(plan->graph), palloc0(plan->count * sizeof(int32)), makeStringInfo()};
+	Drawing drawing = {plan, notation, job_walk(plan->graph), palloc0(plan->count * sizeof(int32)),
+					   makeStringInfo()};
 	TableScan *nodes = scan_open("node", "node_pkey", plan->snapshot);
 
 	for (int32 number = 0; number < plan->count; number++)

@@ -3,6 +3,8 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
+
 #include "query/notation.h"
 
 /* A control character is shown as Unicode's picture of it: SVG cannot hold the real one. */
@@ -15,30 +17,53 @@ visible_code(unsigned char c)
 }
 
 static bool
-is_word_byte(unsigned char c)
+is_alphanumeric(char c)
 {
-	return IS_HIGHBIT_SET(c) || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') ||
-		   (c >= 'A' && c <= 'Z');
+	return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
 /*
- * Mermaid reads a label as Markdown and then as HTML, so punctuation becomes
- * entity codes.  What names usually have between two words means nothing there.
+ * How many bytes from here join two words, as in "a__b.c", and so mean nothing
+ * in Markdown.  Beside other punctuation "_" could begin emphasis, and "www." is a link.
  */
+static int
+joiner_length(const char *string, const char *p)
+{
+	int length = *p == '_' ? (int) strspn(p, "_") : (*p == '.' || *p == '-');
+
+	if (p == string || !is_alphanumeric(p[-1]) || !is_alphanumeric(p[length]))
+		return 0;
+	return *p == '.' && p - string >= 3 && pg_strncasecmp(p - 3, "www", 3) == 0 ? 0 : length;
+}
+
+/* Mermaid itself stands in for entity codes with two of the signs from U+00A0 to U+00BF. */
+static bool
+is_latin_sign(const char *p)
+{
+	return GetDatabaseEncoding() == PG_UTF8 && (unsigned char) p[0] == 0xC2 &&
+		   (unsigned char) p[1] >= 0xA0;
+}
+
+/* Mermaid reads a label as Markdown and then as HTML, so punctuation becomes entity codes. */
 static void
 append_mermaid_text(StringInfo out, const char *string)
 {
 	for (const char *p = string; *p != '\0';)
 	{
-		int joiners = (int) strspn(p, "_.-");
+		int joiners = joiner_length(string, p);
 
-		if (is_word_byte(*p) || *p == '/')
-			appendStringInfoChar(out, *p++);
-		else if (joiners > 0 && p > string && is_word_byte(p[-1]) && is_word_byte(p[joiners]))
+		if (joiners > 0)
 		{
 			appendBinaryStringInfo(out, p, joiners);
 			p += joiners;
 		}
+		else if (is_latin_sign(p))
+		{
+			appendStringInfo(out, "#%d;", (unsigned char) p[1]);
+			p += 2;
+		}
+		else if (is_alphanumeric(*p) || *p == '/' || IS_HIGHBIT_SET(*p))
+			appendStringInfoChar(out, *p++);
 		else
 			appendStringInfo(out, "#%d;", visible_code(*p++));
 	}
