@@ -109,8 +109,9 @@ def check_retries(db):
 
 def check_deploys(database):
     db = database.connect()
-    changes = db.execute("""SELECT name, action, revision FROM idem.deploy('shop', '[{"name": "later",
-        "plugin": "literal", "spec": {"sources": ["urn:postgres:dwh:table:app.revenue"]}}]')""")
+    changes = db.execute("""SELECT name, action, revision FROM idem.deploy('shop', '[
+        {"name": "later", "plugin": "literal",
+         "spec": {"sources": ["urn:postgres:dwh:table:app.revenue"]}}]')""")
     assert sorted(changes) == [("shop/later", "created", 3), ("shop/orphan", "relinked", 3)]
     assert rows(db, "idem.upstream('orphan')") == [
         "shop/later\t1\n",
