@@ -1,0 +1,170 @@
+"""examples/airflow, parsed, stored and run by Airflow."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from deploying import call, deploy, job
+from harness.conda import conda_environment
+from harness.process import ROOT, run
+
+# Airflow 3.1 accepts SQLAlchemy 2.1, but cannot be imported with it.
+PACKAGES = ("apache-airflow-core=3.1", "sqlalchemy=2.0", "psycopg")
+
+NO_TELEMETRY = {
+    "AIRFLOW__METRICS__OTEL_ON": "False",
+    "AIRFLOW__METRICS__STATSD_ON": "False",
+    "AIRFLOW__SENTRY__SENTRY_ON": "False",
+    "AIRFLOW__TRACES__OTEL_ON": "False",
+    "DO_NOT_TRACK": "1",
+    "SCARF_ANALYTICS": "false",
+}
+
+# The DAG as the scheduler reads it, from Airflow's own database.
+DESCRIBE_TASKS = """
+import json
+from airflow.models.serialized_dag import SerializedDagModel
+
+print(json.dumps({
+    task.task_display_name: {
+        "id": task.task_id,
+        "upstreams": sorted(upstream.task_display_name for upstream in task.upstream_list),
+        "weight": task.priority_weight,
+        "rule": type(task.weight_rule).__name__,
+        "retries": task.retries,
+    }
+    for task in SerializedDagModel.get_dag("idem").tasks
+}))
+"""
+
+
+class Airflow:
+    def __init__(self, home, conninfo=""):
+        self.home = home
+        self.programs = conda_environment("airflow", *PACKAGES) / "bin"
+        self.environment = {  # none of the caller's, which could name another Airflow
+            "PATH": f"{self.programs}{os.pathsep}{os.defpath}",
+            "HOME": str(home),
+            "AIRFLOW_HOME": str(home),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
+            "AIRFLOW__CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",  # store every change
+            "IDEM_DSN": conninfo,
+            **NO_TELEMETRY,
+        }
+
+    def run(self, program, *arguments):
+        return run([self.programs / program, *arguments], cwd=self.home, env=self.environment)
+
+    def query(self, query):
+        with closing(sqlite3.connect(self.home / "airflow.db")) as metadata:
+            return metadata.execute(query).fetchall()
+
+    def tasks(self):
+        self.run("airflow", "dags", "reserialize")
+        assert self.query("SELECT stacktrace FROM import_error") == []
+        return json.loads(self.run("python", "-c", DESCRIBE_TASKS).splitlines()[-1])
+
+    def run_dag(self):
+        command = [self.programs / "airflow", "dags", "test", "idem"]
+        subprocess.run(command, cwd=self.home, env=self.environment, timeout=240)
+        return dict(self.query("SELECT task_id, state FROM task_instance"))
+
+
+@pytest.fixture(scope="module")
+def empty_metadata(tmp_path_factory):
+    airflow = Airflow(tmp_path_factory.mktemp("airflow"))
+    airflow.run("airflow", "db", "migrate")
+    return airflow.home / "airflow.db"
+
+
+@pytest.fixture
+def airflow(empty_metadata, tmp_path, database, db, make_role):
+    db.execute("SELECT idem.grant_access(%s, 'read')", [make_role("airflow")])
+    shutil.copy(empty_metadata, tmp_path)
+    (tmp_path / "dags").mkdir()
+    shutil.copy(ROOT / "examples/airflow/idem_dag.py", tmp_path / "dags")
+    return Airflow(tmp_path, database.conninfo("airflow"))
+
+
+def column(tasks, field):
+    return {name: task[field] for name, task in tasks.items()}
+
+
+def test_tasks_edges_and_weights(airflow, db):
+    deploy(db, "shop", [job("raw"), job("orders", "raw", retries=2), job("users", "raw")])
+    deploy(db, "bi", [job("revenue", "orders", "raw", depends_on=["shop/users"]), job("alone")])
+    tasks = airflow.tasks()
+
+    assert {name: (t["id"], t["weight"], t["retries"]) for name, t in tasks.items()} == {
+        "shop/raw": ("shop.raw", 10000, 0),
+        "shop/orders": ("shop.orders", 9990, 2),
+        "shop/users": ("shop.users", 9990, 0),
+        "bi/revenue": ("bi.revenue", 9980, 0),
+        "bi/alone": ("bi.alone", 10000, 0),
+    }
+    assert column(tasks, "upstreams") == {
+        "shop/raw": [],
+        "shop/orders": ["shop/raw"],
+        "shop/users": ["shop/raw"],
+        "bi/revenue": ["shop/orders", "shop/raw", "shop/users"],
+        "bi/alone": [],
+    }
+    assert set(column(tasks, "rule").values()) == {"_AbsolutePriorityWeightStrategy"}
+
+
+def test_every_job_name_gets_a_task_of_its_own(airflow, db):
+    names = ["a_b", "a$b", "a#b", "b.c", "..", "{{x}}", "größe", "📦", "x" * 255, "x" * 254 + "y"]
+    deploy(db, "p", [{"name": name} for name in names])
+    deploy(db, "p.b", [{"name": "c", "depends_on": [f"p/{name}" for name in names]}])
+    deploy(db, "y" * 255, [{"name": "z" * 255}])
+    tasks = airflow.tasks()
+
+    in_p = sorted(f"p/{name}" for name in names)
+    assert set(tasks) == {*in_p, "p.b/c", f"{'y' * 255}/{'z' * 255}"}
+    assert tasks["p.b/c"]["upstreams"] == in_p
+    assert tasks["p/a_b"]["id"] == "p.a_b"
+    assert tasks["p/a$b"]["id"] == "p.a_b.1499fc09e6f26926"  # an ID that changed loses its history
+
+
+def test_a_deleted_job_disappears(airflow, db):
+    deploy(db, "shop", [job("raw"), job("orders", "raw"), job("revenue", "orders")])
+    assert set(airflow.tasks()) == {"shop/raw", "shop/orders", "shop/revenue"}
+
+    call(db, "delete_jobs", "shop", ["orders"], force=True)
+    tasks = airflow.tasks()
+    assert column(tasks, "upstreams") == {"shop/raw": [], "shop/revenue": []}
+    assert tasks["shop/revenue"]["weight"] == 10000
+
+    call(db, "delete_jobs", "shop", ["raw", "revenue"])
+    assert airflow.tasks() == {}
+
+
+def test_a_run_keeps_the_order_and_stops_at_what_cannot_run(airflow, db):
+    def noting(text):
+        return {"command": ["sh", "-c", 'echo "$0" >> "$AIRFLOW_HOME/notes"', text]}
+
+    jobs = [
+        job("b", spec=noting("first")),
+        job("a", "b", spec=noting("{{ second }}")),
+        job("broken", spec={"command": ["false"]}),
+        job("bare", retries=1),
+        job("unresolved", depends_on=["nobody"], retries=1, spec=noting("too early")),
+        job("after", "unresolved", spec=noting("blocked")),
+    ]
+    deploy(db, "p", jobs)
+
+    assert airflow.run_dag() == {
+        "p.b": "success",
+        "p.a": "success",
+        "p.broken": "failed",
+        "p.bare": "failed",
+        "p.unresolved": "failed",
+        "p.after": "upstream_failed",
+    }
+    assert (airflow.home / "notes").read_text() == "first\n{{ second }}\n"
