@@ -42,16 +42,16 @@ sort_by_digit(const Visit *from, Visit *to, int32 count, int shift)
 		to[--ends[(sort_key(from[i]) >> shift) % DIGIT_VALUES]] = from[i];
 }
 
-/* Those that are set in any key, less the node's if the nodes are in order already. */
+/* Those in which keys differ, less the node's if the nodes are in order already. */
 static uint64
 unsorted_bits(const Visit *visits, int32 count)
 {
-	uint64 bits = sort_key(visits[0]);
+	uint64 bits = 0;
 	bool nodes_ascend = true;
 
 	for (int32 i = 1; i < count; i++)
 	{
-		bits |= sort_key(visits[i]);
+		bits |= sort_key(visits[i]) ^ sort_key(visits[0]);
 		nodes_ascend &= visits[i - 1].node < visits[i].node;
 	}
 	return nodes_ascend ? bits & ~(uint64) PG_UINT32_MAX : bits;

@@ -91,6 +91,17 @@ walk_spread(Walk *walk, const Graph *graph, int32 max_depth)
 		follow_next(walk, graph);
 }
 
+/* Sorting each depth before it is followed also has the graph's arrays read in order. */
+void
+walk_spread_in_order(Walk *walk, const Graph *graph, int32 max_depth)
+{
+	for (int32 depth = 0; depth < max_depth && walk->followed < walk->count; depth++)
+	{
+		walk_spread(walk, graph, depth + 1);
+		visits_sort(walk->visits + walk->followed, walk->count - walk->followed);
+	}
+}
+
 /* A node that the walk reached one step before this one, and that has an edge to it. */
 static const Visit *
 step_back(const Walk *walk, const Graph *reversed, const Visit *visit)

@@ -58,6 +58,12 @@ extern void walk_add(Walk *walk, int32 node, int32 depth);
 extern void walk_spread(Walk *walk, const Graph *graph, int32 max_depth);
 
 /*
+ * The same from one node at depth 0, leaving the visits by depth and then by node.
+ * They are then all that is of use.
+ */
+extern void walk_spread_in_order(Walk *walk, const Graph *graph, int32 max_depth);
+
+/*
  * The nodes of a shortest path, both ends included, or NULL.  Of several, it is
  * the one whose edges come first in "reversed", going back from the goal.
  */

@@ -25,8 +25,7 @@ list_reachable(FunctionCallInfo fcinfo, bool goes_down)
 		return (Datum) 0;
 
 	walk_add(&walk, job_argument(fcinfo, 0, graph), 0);
-	walk_spread(&walk, goes_down ? graph->downstream : graph->upstream, max_depth);
-	visits_sort(walk.visits, walk.count);
+	walk_spread_in_order(&walk, goes_down ? graph->downstream : graph->upstream, max_depth);
 	for (int32 i = 1; i < walk.count; i++)
 	{
 		Visit visit = walk.visits[i];
