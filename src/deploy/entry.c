@@ -101,7 +101,7 @@ job_entry_copy(const JobEntry *entry, MemoryContext context)
 		.found = copy_footprint(entry->found, context),
 		.plugin_error = copy_string(entry->plugin_error, context),
 	};
-	copy->whole = entry->whole.sources == entry->listed.sources
+	copy->whole = memcmp(&entry->whole, &entry->listed, sizeof(Footprint)) == 0
 					  ? copy->listed
 					  : copy_footprint(entry->whole, context);
 	return copy;
