@@ -9,17 +9,26 @@ library and the graph. Small calls are timed in a PL/pgSQL loop, with cached pla
 The query for levels does work for each distinct length of path to a job. Where every source is in
 the layer before, there is just one, which is that query's best case. So levels are also measured
 with sources from any of the four layers before: as in real graphs, paths then differ in length.
+
+A function in FROM has its rows stored and read back by the server. As many rows from
+generate_series() show what that alone takes: no function can be much faster. plan() is also timed with
+the default work_mem, which its rows do not fit.
+
+For statement_timeout, each call on a million jobs is stopped at five points of its first second,
+on a new connection, and the figure is the longest that any took to return past its timeout.
 """
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from psycopg.types.json import Jsonb
+from psycopg.errors import DataError, QueryCanceled
 
 from bench.graphs import layered_document
+from demo import read_document
 from harness.database import Connection, Database
 from harness.measure import Bench, backend_memory, median_seconds, medians, seconds
 from harness.process import Failure
@@ -46,8 +55,8 @@ RIVAL_TABLES = f"""
     ALTER TABLE job ADD PRIMARY KEY (id);
     ALTER TABLE edge ADD PRIMARY KEY (upstream, job), ADD UNIQUE (job, upstream);
     GRANT SELECT ON job, edge TO {READER};
-    SELECT idem.grant_access('{READER}', 'read');
 """
+GRANT_READ = f"SELECT idem.grant_access('{READER}', 'read')"
 
 PLAN = "SELECT count(*), sum(level) FROM idem.plan()"
 LEVELS_BY_CTE = """
@@ -90,8 +99,24 @@ NEAREST_TO_TEN = REACH.format(
     order="abs((SELECT count(*) FROM idem.downstream(name)) - 10)",
 )
 
+FARTHEST_AND_WRITTEN = """
+    SELECT quote_nullable((SELECT job FROM idem.downstream({name}) ORDER BY depth DESC LIMIT 1)),
+           quote_nullable((SELECT destinations[1] FROM idem.jobs WHERE job = {name}))
+"""
+
 CACHE_BYTES = "SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE name LIKE 'idem job%'"
-FILL_CACHE = "SELECT count(*) FROM idem.plan('* tag:any')"
+FILL_CACHE = """
+    SELECT count(*) FROM idem.plan('* tag:any');
+    DO 'BEGIN PERFORM idem.upstream(''a_bare_name''); EXCEPTION WHEN undefined_object THEN END';
+"""
+
+CALLS_TO_STOP = [
+    "plan('@tag:* *_0*+')",
+    "replay_plan('reads:urn', '{team_1}')",
+    "compile()",
+    "draw()",
+    "toposort('SELECT generate_series(1, 1000000), 0')",
+]
 
 
 def row(db: Connection, query: str) -> tuple[Any, ...]:
@@ -99,12 +124,16 @@ def row(db: Connection, query: str) -> tuple[Any, ...]:
 
 
 def deploy(db: Connection, project: str, document: object) -> None:
-    db.execute(DEPLOY, [Jsonb(document), project])
+    db.execute(DEPLOY, [document if isinstance(document, str) else json.dumps(document), project])
 
 
-def on_new_connection(database: Database, query: str, role: str = READER) -> float:
-    with database.connect(role) as db:
-        return seconds(partial(row, db, query))
+def timer(db: Connection, query: str) -> Callable[[], float]:
+    return partial(seconds, partial(row, db, query))
+
+
+def on_new_connection(database: Database, query: str) -> float:
+    with database.connect(READER) as db:
+        return timer(db, query)()
 
 
 @dataclass
@@ -118,7 +147,7 @@ class Graph:
     has_targets: bool
 
     def timer(self, query: str) -> Callable[[], float]:
-        return partial(seconds, partial(row, self.db, query))
+        return timer(self.db, query)
 
     def require_same(self, ours: str, theirs: str) -> None:
         if row(self.db, ours) != row(self.db, theirs):
@@ -132,10 +161,13 @@ class Graph:
 def prepare(bench: Bench, title: str, document: object, has_targets: bool = True) -> Graph:
     database = bench.database()
     owner, superuser = database.connect(), database.connect("postgres")
-    deploy(owner, "p0", document)
+    try:
+        deploy(owner, "p0", document)
+    except DataError as error:
+        raise Failure(f"{title}: {error}") from error
     if row(owner, PLAN)[0] == 0:
         raise Failure(f"{title} has no job that could be deployed")
-    owner.execute(RIVAL_TABLES)
+    owner.execute(RIVAL_TABLES + GRANT_READ)
     superuser.execute("CREATE EXTENSION pgrouting CASCADE")
     superuser.execute("VACUUM ANALYZE")
     return Graph(bench, title, database, database.connect(READER), has_targets)
@@ -178,14 +210,23 @@ def measure_against_rivals(graph: Graph) -> None:
     measure_downstream(graph, NEAREST_TO_TEN, calls=LOOPED_CALLS, speedup=1)
 
 
+def measure_row_cost(graph: Graph) -> None:
+    series = f"SELECT count(*), sum(n) FROM generate_series(1, {row(graph.db, PLAN)[0]}) AS n"
+    cramped = graph.database.connect(READER, options="-c work_mem=4MB")
+    timers = {"plan": graph.timer(PLAN), "series": graph.timer(series), "4MB": timer(cramped, PLAN)}
+    times = medians(timers, rounds=9)
+    what = f"{graph.title}: plan(), warm"
+    graph.bench.compare(what, times["plan"], "generate_series", times["series"])
+    graph.bench.record(f"{what}, in 4 MB of work_mem", times["4MB"])
+
+
 def measure_the_rest(graph: Graph) -> None:
     name = row(graph.db, WIDEST)[0]
-    last = f"(SELECT job FROM idem.downstream({name}) ORDER BY depth DESC LIMIT 1)"
+    last, written = row(graph.db, FARTHEST_AND_WRITTEN.format(name=name))
     calls = {
         "replay_plan of the widest job": f"idem.replay_plan({name})",
-        "path to its farthest job": f"idem.path({name}, {row(graph.db, f'SELECT quote_nullable({last})')[0]})",
-        "backup_plan of all resources under it": f"""idem.backup_plan(
-            (SELECT destinations[1] FROM idem.jobs WHERE job = {name}))""",
+        "path to its farthest job": f"idem.path({name}, {last})",
+        "backup_plan of its destination": f"idem.backup_plan({written})",
         "compile()": "idem.compile()",
         "draw()": "idem.draw()",
     }
@@ -215,48 +256,69 @@ def measure_growth(bench: Bench) -> None:
     bench.compare(what, held[-1], "after 20", held[19], "B", at_most=1.02)
 
 
-def measure_linearity(bench: Bench, database: Database, size: int) -> None:
-    def figures() -> dict[str, float]:
-        with database.connect(READER) as db:
-            row(db, PLAN)
-            warm = partial(seconds, partial(row, db, PLAN))
-            times = medians({"warm": warm, "cold": partial(on_new_connection, database, PLAN)})
-        return times | {"cache": cache_bytes(database)}
-
-    small = figures()
-    bench.compare(f"cache for {size:,} jobs", small["cache"], "allowed", 300 * size, "B", at_most=1)
+def tenfold(bench: Bench, size: int) -> Database:
+    database = bench.database()
     owner = database.connect()
-    for project in range(1, 10):
+    owner.execute(GRANT_READ)
+    for project in range(10):
         deploy(owner, f"p{project}", layered_document(size, f"dwh{project}", seed=project))
-    database.connect("postgres").execute("VACUUM idem.node, idem.job")
-    large = figures()
-    for key, what, unit in [
-        ("warm", "plan(), warm", "s"),
-        ("cold", "plan(), new connection", "s"),
-        ("cache", "cache", "B"),
-    ]:
-        what = f"{10 * size:,} jobs: {what}"
-        bench.compare(what, large[key], f"{size:,} jobs", small[key], unit, at_most=13)
+    owner.execute("VACUUM idem.node, idem.job")
+    return database
 
 
-def measure_document(bench: Bench, title: str, document: object) -> None:
+def measure_linearity(bench: Bench, small: Database, large: Database, size: int) -> None:
+    def compare(what: str, figure: Callable[[Database], Callable[[], float]], unit: str) -> None:
+        figures = medians({"small": figure(small), "large": figure(large)})
+        what, rival = f"{10 * size:,} jobs: {what}", f"{size:,} jobs"
+        bench.compare(what, figures["large"], rival, figures["small"], unit, at_most=13)
+
+    compare("plan(), warm", lambda database: timer(database.connect(READER), PLAN), "s")
+    compare("plan(), new connection", lambda d: partial(on_new_connection, d, PLAN), "s")
+    compare("cache", lambda database: partial(cache_bytes, database), "B")
+
+
+def time_past_timeout(database: Database, call: str, milliseconds: int) -> float:
+    with database.connect(READER, options=f"-c statement_timeout={milliseconds}") as db:
+
+        def attempt() -> None:
+            with suppress(QueryCanceled):
+                db.execute(f"SELECT count(*) FROM idem.{call}")
+
+        return max(seconds(attempt) - milliseconds / 1000, 0)
+
+
+def measure_stopping(bench: Bench, database: Database, size: int) -> None:
+    delay = max(
+        time_past_timeout(database, call, milliseconds)
+        for call in CALLS_TO_STOP
+        for milliseconds in (50, 200, 400, 650, 950)
+    )
+    bench.record(f"{size:,} jobs: longest time past statement_timeout", delay)
+
+
+def measure_document(bench: Bench, title: str, document: str) -> None:
     graph = prepare(bench, title, document, has_targets=False)
     measure_against_rivals(graph)
     measure_the_rest(graph)
-    bench.record(
-        f"{title}: cache for {row(graph.db, PLAN)[0]:,} jobs", cache_bytes(graph.database), "B"
-    )
+    jobs = row(graph.db, PLAN)[0]
+    bench.record(f"{title}: cache for {jobs:,} jobs", cache_bytes(graph.database), "B")
 
 
 def run(bench: Bench) -> None:
     bench.cluster.psql(f"CREATE ROLE {READER} LOGIN")
-    if bench.document is not None:
-        measure_document(bench, bench.document.name, json.loads(bench.document.read_bytes()))
+    if bench.document and (document := read_document()):
+        measure_document(bench, bench.document.name, document)
 
     size = bench.scaled(100_000)
     layers = prepare(bench, "layers", layered_document(size))
     measure_against_rivals(layers)
+    measure_row_cost(layers)
     measure_the_rest(layers)
+    cache = cache_bytes(layers.database)
+    bench.compare(f"layers: cache for {size:,} jobs", cache, "allowed", 300 * size, "B", at_most=1)
     measure_levels(prepare(bench, "skipped layers", layered_document(size, span=4)))
     measure_growth(bench)
-    measure_linearity(bench, layers.database, size)
+
+    large = tenfold(bench, size)
+    measure_linearity(bench, layers.database, large, size)
+    measure_stopping(bench, large, 10 * size)
