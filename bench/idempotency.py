@@ -2,15 +2,16 @@
 
 Every rival works on the same table: a UUID primary key, a UUID idempotency key with the partial
 unique index that enable_keys makes, and five other columns. Rivals take turns, each figure is a
-median, and a create starts from an empty table. Except where they are called durable,
-commits do not wait for the disk, so that the figures show the work itself.
+median, and a create starts from an empty table.
 
 - In the server: one statement calls a function for each of many stored payloads. The rivals are
   a generic PL/pgSQL function that builds its SQL, and one written for this table. Both take the
-  same jsonb, look before they insert, and look again after a conflict.
+  same jsonb, look before they insert, and look again after a conflict. jsonb_populate_record,
+  which reads no table, shows what it costs just to pass JSON to a function and get a row back.
 - pgbench: one client with prepared statements. idem gets its values as JSON, and the rivals get
-  theirs as plain parameters, which costs them less. jsonb_populate_record, which reads no table,
-  shows what it costs just to pass JSON to a function and get a row back.
+  theirs as plain parameters, which costs them less. Commits wait for the disk, as they do by
+  default. A second set of figures, with synchronous_commit off, leaves that wait out; the round
+  trip is then most of every call, so that even a plain SELECT gains little on a write.
 - A batch: one JSON list of new rows, against one INSERT that reads it with
   jsonb_populate_recordset and does not answer for rows that already exist.
 - Races: eight clients, released together, each ask for the same keys in the same order.
@@ -107,8 +108,9 @@ def in_the_server(bench: Bench, db: Connection, count: int) -> None:
         for name, function in FUNCTIONS.items()
     }
     creates = median_seconds(calls, before=partial(db.execute, "TRUNCATE actor"))
-    replays = median_seconds(calls)
-    for work, times, targets in ("replays", replays, (10, 1.5)), ("creates", creates, (5, 1)):
+    floor = partial(db.execute, call_for_each_payload("jsonb_populate_record"))
+    replays = median_seconds({**calls, "jsonb_populate_record alone": floor})
+    for work, times, targets in ("replays", replays, (10, 1.5, None)), ("creates", creates, (5, 1)):
         ours = count / times.pop("idem")
         for (name, time), target in zip(times.items(), targets, strict=True):
             bench.compare(f"{work} in the server", ours, name, count / time, "/s", at_least=target)
@@ -156,7 +158,6 @@ SCRIPTS = {
     "no-op DO UPDATE": f"""
         {INSERT} VALUES ({KEY}::uuid, :workspace, :name, :configuration) {NO_OP_UPDATE}""",
     "SELECT by key": f"SELECT * FROM actor WHERE idempotency_key = {KEY}::uuid",
-    "jsonb_populate_record alone": f"SELECT * FROM jsonb_populate_record(NULL::actor, {DATA})",
 }
 
 
@@ -172,20 +173,19 @@ def script_rate(database: Database, db: Connection, name: str, stored: int, call
 
 def through_pgbench(bench: Bench, database: Database) -> None:
     db = database.connect()
-    upsert = "no-op DO UPDATE"
-    replay_targets = {upsert: 2, "SELECT by key": 0.9, "jsonb_populate_record alone": None}
+    upsert, select = "no-op DO UPDATE", "SELECT by key"
     works: list[tuple[str, int, bool, Mapping[str, float | None]]] = [
-        ("replays through pgbench", 10_000, False, replay_targets),
-        ("creates through pgbench", 0, False, {upsert: 0.9}),
-        ("replays through pgbench, durable commits", 10_000, True, {upsert: 2}),
-        ("creates through pgbench, durable commits", 0, True, {upsert: 0.9}),
+        ("replays through pgbench", 10_000, True, {upsert: 2, select: 0.9}),
+        ("creates through pgbench", 0, True, {upsert: 0.9}),
+        ("replays through pgbench, synchronous_commit off", 10_000, False, {upsert: None}),
+        ("creates through pgbench, synchronous_commit off", 0, False, {upsert: 0.9}),
     ]
     for what, stored, durable, targets in works:
         db.execute(f"ALTER DATABASE {database.name} SET synchronous_commit = {durable}")
-        calls = bench.scaled(2_000 if durable else 20_000)
+        calls = bench.scaled(3_000)
         rivals = ["idem", *targets]
         rates = medians(
-            {n: partial(script_rate, database, db, n, stored, calls) for n in rivals}, 7
+            {n: partial(script_rate, database, db, n, stored, calls) for n in rivals}, 11
         )
         for name, target in targets.items():
             bench.compare(what, rates["idem"], name, rates[name], "/s", at_least=target)

@@ -97,6 +97,34 @@ def test_keys_that_the_index_calls_equal_share_one_lock(db, connect):
     assert others == [first] * 3
 
 
+def test_races_hold_while_the_table_keeps_changing(db, connect):
+    db.execute(ACTOR)
+    done = Event()
+
+    def client(number):
+        connection, ids = connect(), {}
+        while not done.is_set():
+            keys = range(len(ids), len(ids) + 1 + number % 2)
+            answers = create_all(connection, "actor", [attempt(key) for key in keys])
+            ids.update(zip(keys, (found for _, found in answers), strict=True))
+        return ids
+
+    with ThreadPoolExecutor(4) as pool:
+        clients = [pool.submit(client, number) for number in range(4)]
+        try:
+            for _ in range(20):
+                db.execute("ALTER TABLE actor ADD extra integer DEFAULT 1")
+                db.execute("CREATE OR REPLACE FUNCTION f() RETURNS text LANGUAGE sql RETURN ''")
+                db.execute("ANALYZE actor")
+                db.execute("ALTER TABLE actor DROP extra")
+                db.execute("VACUUM FULL actor")
+        finally:
+            done.set()
+
+    answers = {answer for client in clients for answer in client.result().items()}
+    assert answers == set(stored_ids(db).items()) != set()
+
+
 def test_clients_retry_through_killed_backends_and_crashes(own_database):
     own_database.connect().execute(ACTOR)
     done = Event()

@@ -83,6 +83,29 @@ def test_the_caches_of_tables_and_plans_are_bounded(connect):
     assert 100 <= cached(db, "idem table") <= 128
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "insert_or_return(NULL::doc, jsonb_build_object('idempotency_key', n / 2))",
+        "insert_or_return_all(NULL::doc, jsonb_build_array('{}'::jsonb, jsonb_build_object('n', n)))",
+        """update_once(NULL::doc, (n / 2)::text, jsonb_build_object('id', n / 2), '{"n": 1}')""",
+        "begin_request(n::text)",
+    ],
+    ids=lambda call: call.partition("(")[0],
+)
+def test_memory_stays_flat_over_the_calls_of_one_query(superuser, call):
+    superuser.execute(f"""
+        {DOC};
+        INSERT INTO doc (n) SELECT generate_series(1, 2000);
+        CREATE FUNCTION used() RETURNS numeric LANGUAGE plpgsql AS
+            'BEGIN RETURN (SELECT sum(used_bytes) FROM pg_backend_memory_contexts); END'""")
+    query = f"""
+        SELECT array_remove(array_agg(CASE WHEN i.n % 1000 = 0 THEN used() END), NULL)
+        FROM generate_series(1, 4000) AS i (n), idem.{call}"""
+    sizes = value(superuser, query)
+    assert sizes[-1] - sizes[len(sizes) // 2 - 1] < 20_000
+
+
 def test_failed_calls_leave_nothing_in_the_cache(connect):
     db = connect(SUPERUSER)
     db.execute("CREATE TABLE t (id integer GENERATED ALWAYS AS IDENTITY, k integer UNIQUE)")

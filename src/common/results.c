@@ -14,15 +14,19 @@ results_begin(FunctionCallInfo fcinfo)
 {
 	ReturnSetInfo *results = (ReturnSetInfo *) fcinfo->resultinfo;
 	MemoryContext caller;
+	TupleDesc descriptor;
 
 	if (results == NULL || !IsA(results, ReturnSetInfo) ||
 		!(results->allowedModes & SFRM_Materialize))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("set-valued function called in context that cannot accept a set")));
 
-	caller = MemoryContextSwitchTo(results->econtext->ecxt_per_query_memory);
-	if (get_call_result_type(fcinfo, NULL, &results->setDesc) != TYPEFUNC_COMPOSITE)
+	/* Working the type out leaves garbage, which must not pile up over a query's calls. */
+	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
+
+	caller = MemoryContextSwitchTo(results->econtext->ecxt_per_query_memory);
+	results->setDesc = CreateTupleDescCopy(descriptor);
 	results->returnMode = SFRM_Materialize;
 	results->setResult = tuplestore_begin_heap(
 		(results->allowedModes & SFRM_Materialize_Random) != 0, false, work_mem);
