@@ -83,7 +83,8 @@ CREATE FUNCTION @extschema@.urn_prefix_sortsupport(internal) RETURNS void
 COMMENT ON FUNCTION @extschema@.urn_prefix_sortsupport(internal) IS 'Internal: sort support';
 
 -- Equal prefixes have equal bytes, so an index may deduplicate them.
-CREATE OPERATOR CLASS @extschema@.urn_prefix_ops DEFAULT FOR TYPE @extschema@.urn_prefix USING btree AS
+CREATE OPERATOR CLASS @extschema@.urn_prefix_ops DEFAULT FOR TYPE @extschema@.urn_prefix
+USING btree FAMILY @extschema@.urn_ops AS
     OPERATOR 1 @extschema@.<,
     OPERATOR 2 @extschema@.<=,
     OPERATOR 3 @extschema@.=,
@@ -93,7 +94,6 @@ CREATE OPERATOR CLASS @extschema@.urn_prefix_ops DEFAULT FOR TYPE @extschema@.ur
     FUNCTION 2 @extschema@.urn_prefix_sortsupport(internal),
     FUNCTION 4 btequalimage(oid);
 COMMENT ON OPERATOR CLASS @extschema@.urn_prefix_ops USING btree IS 'Segment by segment, bytewise';
-COMMENT ON OPERATOR FAMILY @extschema@.urn_prefix_ops USING btree IS 'Segment by segment, bytewise';
 
 CREATE FUNCTION @extschema@.urn_prefix_hash(@extschema@.urn_prefix) RETURNS integer
     AS 'MODULE_PATHNAME', 'urn_hash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE LEAKPROOF;

@@ -1,5 +1,7 @@
 """Row estimates for urn, on a table that ANALYZE reads whole so that they never vary."""
 
+import re
+
 import pytest
 
 
@@ -46,6 +48,23 @@ def test_estimates_are_within_three_times(catalog):
         "t a JOIN t b ON a.id <@ b.id",
     ]:
         assert_within_three_times(catalog, source)
+
+
+@pytest.mark.parametrize("column_type", ["urn", "urn_prefix"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "t WHERE id <@ 'urn:svc1:s11'",
+        "t JOIN p ON id <@ prefix WHERE prefix = 'urn:svc1:s11'",
+    ],
+)
+def test_an_index_scan_is_priced_by_the_rows_under_the_prefix(catalog, column_type, source):
+    """Priced as any other range, it would lose to a scan of the whole table."""
+    catalog.execute(f"ALTER TABLE t ALTER id TYPE {column_type}; ANALYZE t")
+    catalog.execute("SET enable_indexscan = off")
+    plan = str(catalog.execute(f"EXPLAIN SELECT FROM {source}").fetchall())
+    estimate = int(re.search(r"Bitmap Index Scan on t_id_idx .*? rows=(\d+)", plan)[1])
+    assert 10 <= estimate <= 90
 
 
 def test_the_standard_statistics_alone_serve_for_wide_prefixes(catalog, superuser):

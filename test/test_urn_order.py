@@ -141,6 +141,41 @@ def test_every_kind_of_scan_finds_the_same_rows(db, superuser):
             assert sorted(urn for (urn,) in found) == expected, (scan, test, value)
 
 
+def test_the_bounds_of_a_scan_compare_as_values_do(db):
+    load(db, random_urns(60))
+    for name in COMPARISONS.keys() - {"<>"}:
+        query = f"""SELECT bool_and((a.id ~{name}~ b.id::urn_prefix) = (a.id {name} b.id)
+                                AND (a.id::urn_prefix ~{name}~ b.id) = (a.id {name} b.id))
+                    FROM t a, t b"""
+        assert db.execute(query).fetchone() == (True,), name
+
+
+@pytest.mark.parametrize("column_type", ["urn", "urn_prefix"])
+def test_a_prefix_combines_with_other_conditions_on_the_index(db, column_type):
+    urns = list(random_urns(400))
+    load(db, urns)
+    db.execute(f"ALTER TABLE t ALTER id TYPE {column_type}; CREATE INDEX ON t (id)")
+    for other, order in itertools.product(
+        [
+            "id <@ 'urn:ex:a:a'",
+            "id <@ 'orn'",
+            "id > 'urn:ex:a'",
+            "id <= 'urn:ex:a:a'",
+            "id = 'urn:ex:a'",
+            "id IN ('urn:ex:a', 'urn:ex:a!', 'urn:ex:a:a')",
+        ],
+        ["ASC", "DESC"],
+    ):
+        query = f"""SELECT position FROM t WHERE id <@ 'urn:ex:a' AND {other}
+                    ORDER BY id {order}, position"""
+        db.execute("SET enable_seqscan = off; SET enable_indexscan = on")
+        db.execute("SET enable_bitmapscan = off")
+        found = db.execute(query).fetchall()
+        db.execute("SET enable_seqscan = on; SET enable_indexscan = off")
+        assert found == db.execute(query).fetchall(), query
+        assert found or other == "id <@ 'orn'"
+
+
 @pytest.mark.parametrize("indexed", ["t (id)", "p (prefix)"])
 def test_joins_through_an_index_on_either_side(db, indexed):
     urns = list(random_urns(400))

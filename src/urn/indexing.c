@@ -56,10 +56,16 @@ match_indexed_call(Node *raw_request, IndexedCall *call)
 }
 
 static Oid
-index_operator(const IndexedCall *call, StrategyNumber strategy)
+index_operator(const IndexedCall *call, StrategyNumber strategy, Oid bound_type)
 {
-	return get_opfamily_member(call->request->opfamily, call->column_type, call->column_type,
-							   strategy);
+	return get_opfamily_member(call->request->opfamily, call->column_type, bound_type, strategy);
+}
+
+static Oid
+extension_type(const IndexedCall *call, const char *name)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(get_func_namespace(call->request->funcid)));
 }
 
 /* No cast allows this, but a scan looks only at keys, and those are laid out alike. */
@@ -92,26 +98,28 @@ call_on_prefix(const IndexedCall *call, const char *name, Oid prefix_type)
 }
 
 static Expr *
-compare_column(const IndexedCall *call, StrategyNumber strategy, Expr *bound)
+compare_column(const IndexedCall *call, StrategyNumber strategy, Expr *bound, Oid bound_type)
 {
-	return make_opclause(index_operator(call, strategy), BOOLOID, false, call->column,
-						 relabel(bound, call->column_type), InvalidOid, InvalidOid);
+	return make_opclause(index_operator(call, strategy, bound_type), BOOLOID, false, call->column,
+						 relabel(bound, bound_type), InvalidOid, InvalidOid);
 }
 
 static List *
-range_conditions(const IndexedCall *call, Expr *start, Expr *end)
+range_conditions(const IndexedCall *call, Expr *start, Expr *end, Oid bound_type)
 {
-	return list_make2(compare_column(call, BTGreaterEqualStrategyNumber, start),
-					  compare_column(call, BTLessStrategyNumber, end));
+	return list_make2(compare_column(call, BTGreaterEqualStrategyNumber, start, bound_type),
+					  compare_column(call, BTLessStrategyNumber, end, bound_type));
 }
 
-/* column <@ prefix */
+/* column <@ prefix.  Bounds of the other type pick the operators whose estimates know a prefix. */
 static List *
 descendant_conditions(const IndexedCall *call)
 {
-	Oid prefix_type = getBaseType(exprType((Node *) call->other));
+	Oid prefix_type = extension_type(call, "urn_prefix");
+	Oid bound_type = call->column_type == prefix_type ? extension_type(call, "urn") : prefix_type;
 
-	return range_conditions(call, call->other, call_on_prefix(call, "urn_range_end", prefix_type));
+	return range_conditions(call, call->other, call_on_prefix(call, "urn_range_end", prefix_type),
+							bound_type);
 }
 
 /* column @> urn */
@@ -120,7 +128,7 @@ ancestor_conditions(const IndexedCall *call)
 {
 	ScalarArrayOpExpr *any = makeNode(ScalarArrayOpExpr);
 
-	any->opno = index_operator(call, BTEqualStrategyNumber);
+	any->opno = index_operator(call, BTEqualStrategyNumber, call->column_type);
 	any->opfuncid = get_opcode(any->opno);
 	any->useOr = true;
 	any->args = list_make2(call->column, call_on_prefix(call, "urn_prefixes", call->column_type));
@@ -181,7 +189,7 @@ lead_conditions(const IndexedCall *call, const Urn *lead)
 
 	*last = (char) (ends_segment ? AFTER_SEPARATOR : *last + 1);
 	return range_conditions(call, constant(call, urn_cut(lead, length - ends_segment)),
-							constant(call, end));
+							constant(call, end), call->column_type);
 }
 
 PG_FUNCTION_INFO_V1(urn_pattern_support);

@@ -167,6 +167,14 @@ urn_prefix_sel(PG_FUNCTION_ARGS)
 	PG_RETURN_FLOAT8(containment_selectivity(root, linitial(ordered), lsecond(ordered)));
 }
 
+/* The start of a prefix's range answers for all of it. */
+PG_FUNCTION_INFO_V1(urn_range_end_sel);
+Datum
+urn_range_end_sel(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(1);
+}
+
 /* A semijoin asks what fraction of the outer rows have any match among the inner ones. */
 static double
 inner_rows(PlannerInfo *root, List *arguments, SpecialJoinInfo *join)

@@ -78,7 +78,7 @@ def test_a_recipe_creates_once_and_filters_by_index(database, db, superuser, rec
 
     plans = database.cluster.log_text()[earlier:]
     assert "Index Cond: (resource = 'urn:kafka:main:topic:users'::urn)" in plans
-    assert "Index Cond: ((resource >= 'urn:kafka:main'::urn) AND" in plans
+    assert "Index Cond: ((resource ~>=~ 'urn:kafka:main'::urn_prefix) AND" in plans
     assert db.execute("SELECT count(*) FROM asset").fetchone() == (5002,)
 
 
