@@ -101,9 +101,7 @@ job_entry_copy(const JobEntry *entry, MemoryContext context)
 		.found = copy_footprint(entry->found, context),
 		.plugin_error = copy_string(entry->plugin_error, context),
 	};
-	copy->whole = memcmp(&entry->whole, &entry->listed, sizeof(Footprint)) == 0
-					  ? copy->listed
-					  : copy_footprint(entry->whole, context);
+	copy->whole = entry->plugin == NULL ? copy->listed : copy_footprint(entry->whole, context);
 	return copy;
 }
 
