@@ -100,7 +100,7 @@ def test_memory_stays_flat_over_the_calls_of_one_query(superuser, call):
         CREATE FUNCTION used() RETURNS numeric LANGUAGE plpgsql AS
             'BEGIN RETURN (SELECT sum(used_bytes) FROM pg_backend_memory_contexts); END'""")
     query = f"""
-        SELECT array_remove(array_agg(CASE WHEN i.n % 1000 = 0 THEN used() END), NULL)
+        SELECT array_agg(used()) FILTER (WHERE i.n % 1000 = 0)
         FROM generate_series(1, 4000) AS i (n), idem.{call}"""
     sizes = value(superuser, query)
     assert sizes[-1] - sizes[len(sizes) // 2 - 1] < 20_000

@@ -152,8 +152,7 @@ def test_the_bounds_of_a_scan_compare_as_values_do(db):
 
 @pytest.mark.parametrize("column_type", ["urn", "urn_prefix"])
 def test_a_prefix_combines_with_other_conditions_on_the_index(db, column_type):
-    urns = list(random_urns(400))
-    load(db, urns)
+    load(db, [*random_urns(400), "urn:ex:a", "urn:ex:a:a", "urn:ex:a:a:b"])
     db.execute(f"ALTER TABLE t ALTER id TYPE {column_type}; CREATE INDEX ON t (id)")
     for other, order in itertools.product(
         [
