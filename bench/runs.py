@@ -43,7 +43,8 @@ BARE_QUEUE = """
 BARE_WORKER = r"""
     \set got false
     UPDATE queue SET worker = 'worker', lease_until = clock_timestamp() + interval '5 minutes'
-    WHERE id = (SELECT id FROM queue WHERE worker IS NULL ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)
+    WHERE id = (SELECT id FROM queue WHERE worker IS NULL ORDER BY id LIMIT 1
+                FOR UPDATE SKIP LOCKED)
     RETURNING true AS got, id, spec \aset
     \if :got
         DELETE FROM queue WHERE id = :id;

@@ -95,7 +95,9 @@ class Worker:
         with self.db.transaction():
             self.row("SELECT idem.finish_job(%s)", token)
             # The row is there already if the answer to a commit was lost.
-            self.db.execute("INSERT INTO done VALUES (%s, %s) ON CONFLICT DO NOTHING", [job, attempt])
+            self.db.execute(
+                "INSERT INTO done VALUES (%s, %s) ON CONFLICT DO NOTHING", [job, attempt]
+            )
             self.reach("finishing", job=job, attempt=attempt)
 
     def do(self, job, attempt, token, upstreams):

@@ -62,7 +62,8 @@ def test_a_timeout_in_a_strategy_ends_the_claim_and_fails_no_job(db):
 
 def test_a_strategy_that_calls_back_changes_nothing(db):
     db.execute("""
-        CREATE FUNCTION meddle(urn, jsonb, jsonb) RETURNS text RETURN nullif(idem.cancel_run(1)::text, '');
+        CREATE FUNCTION meddle(urn, jsonb, jsonb) RETURNS text
+        RETURN nullif(idem.cancel_run(1)::text, '');
         SELECT idem.register_strategy('meddle', 'meddle');
     """)
     jobs = [{"name": "a"}, {"name": "b", "sources": ["urn:tt:a"]}, {"name": "c"}]
@@ -90,7 +91,8 @@ def test_a_standby_reports_and_once_promoted_honours_the_tokens(own_database, st
     primary = own_database.connect()
     deploy(primary, "p", [{"name": "a"}, {"name": "b"}, {"name": "c", "depends_on": ["b"]}])
     primary.execute("""
-        SELECT idem.fail_job(token, 'no', 403, 'urn:tt:a') FROM idem.claim_jobs(idem.start_run(), 'w')
+        SELECT idem.fail_job(token, 'no', 403, 'urn:tt:a')
+        FROM idem.claim_jobs(idem.start_run(), 'w')
     """)
     [token] = row(primary, "SELECT token FROM idem.claim_jobs(1, 'w')")
     standby.cluster.catch_up()

@@ -106,8 +106,7 @@ idem_finish_job(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Only this status counts: a resource that is unavailable for another cause must not hide a
- * failure. */
+/* Only this status counts: no other cause of unavailability may turn a failure into a skip. */
 static Finding
 report_status_of(const Run *run, const Failure *failure)
 {

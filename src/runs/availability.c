@@ -146,7 +146,6 @@ inherit(Verdict *view, const Verdict *source)
 	view->finding = source->finding;
 	view->origin = source->origin;
 	view->source = source;
-	view->distance = source->distance + 1;
 }
 
 /* Closes the innermost open view, opens its next source, or takes that source's verdict. */

@@ -13,11 +13,9 @@ typedef struct Verdict
 	Urn *resource;
 	Finding finding;
 
-	/* The rest matters only if the finding has a cause. */
-	const struct Verdict
-		*origin; /* the resource that it was made for: this one, or one that it reads */
+	/* Where a finding's cause lies: in this resource, or in one that it reads. */
+	const struct Verdict *origin;
 	const struct Verdict *source; /* the next on the way there */
-	int32 distance;
 } Verdict;
 
 /* Judges each resource once, and keeps its verdicts in the context that it was opened in. */

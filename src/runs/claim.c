@@ -86,6 +86,9 @@ unavailable_resources(Claim *claim, const TableScan *step)
 static void
 hand_out(Claim *claim, Progress *progress, const TableScan *step)
 {
+	bool no_spec = step->nulls[STEP_SPEC];
+	Datum spec = no_spec ? (Datum) 0 : PointerGetDatum(PG_DETOAST_DATUM(step->values[STEP_SPEC]));
+
 	progress->state = STATE_RUNNING;
 	progress->attempts++;
 	progress->token = token_new(claim->run->id, progress->step);
@@ -96,12 +99,8 @@ hand_out(Claim *claim, Progress *progress, const TableScan *step)
 
 	results_add(claim->results,
 				(Datum[]){CStringGetTextDatum(step_job(step)), UUIDPGetDatum(progress->token),
-						  Int32GetDatum(progress->attempts),
-						  step->nulls[STEP_SPEC]
-							  ? (Datum) 0
-							  : PointerGetDatum(PG_DETOAST_DATUM(step->values[STEP_SPEC])),
-						  claim->params},
-				(bool[]){false, false, false, step->nulls[STEP_SPEC], false});
+						  Int32GetDatum(progress->attempts), spec, claim->params},
+				(bool[]){false, false, false, no_spec, false});
 	claim->wanted--;
 }
 

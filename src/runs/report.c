@@ -33,8 +33,7 @@ final_outcome(const TableScan *run)
 		seen[progress_read(row).state] = true;
 	scan_close(row);
 
-	/* A gate's state is always that of some job before or after it, so gates change nothing here.
-	 */
+	/* Gates change nothing here: none fails or is skipped, and one succeeds only after a job. */
 	if (seen[STATE_FAILED] || !seen[STATE_SUCCEEDED])
 		return "failed";
 	return seen[STATE_SKIPPED] ? "partial" : "succeeded";

@@ -251,8 +251,7 @@ find_run(const Request *request, Snapshot snapshot)
 	return id;
 }
 
-/* The key is looked up first: a repeat must succeed even if its selector has since lost its jobs.
- */
+/* The key comes first: a repeat must succeed even if its selector has since lost its jobs. */
 static int64
 start_run(const Request *request)
 {

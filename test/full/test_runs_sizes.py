@@ -80,7 +80,8 @@ def test_more_runs_in_one_transaction_than_there_are_locks(db):
     deploy(db, "p", [job("a")])
     db.execute("""
         SELECT idem.finish_job(token)
-        FROM (SELECT idem.start_run() AS run FROM generate_series(1, 20000)) runs, idem.claim_jobs(run, 'w')
+        FROM (SELECT idem.start_run() AS run FROM generate_series(1, 20000)) runs,
+            idem.claim_jobs(run, 'w')
     """)
     query = "SELECT outcome, count(*) FROM idem.runs GROUP BY 1"
     assert db.execute(query).fetchall() == [("succeeded", 20000)]
