@@ -121,6 +121,18 @@ def test_a_statement_does_not_see_its_own_deploy(db):
     assert db.execute(query).fetchone() == (1, 4)
 
 
+def test_a_dry_run_or_a_plugin_that_reads_caches_nothing_wrong(db, truth):
+    version(db, 0)
+    db.execute("""CREATE FUNCTION count_jobs(jsonb) RETURNS jsonb LANGUAGE sql AS $$
+                      SELECT jsonb_build_object('destination', 'urn:ex:' || count(*)) FROM idem.plan() $$;
+                  SELECT idem.register_plugin('count', 'count_jobs')""")
+    jobs = [{"name": "counter", "plugin": "count"}, {"name": "next", "sources": ["urn:ex:3"]}]
+    deploy(db, "q", jobs, dry_run=True)
+    assert answers(db) == truth[0]
+    deploy(db, "q", jobs)
+    assert db.execute("SELECT * FROM idem.upstream('next')").fetchall() == [("q/counter", 1)]
+
+
 def test_a_standby_follows_replay(own_database, standby, truth):
     primary, reader, slow = own_database.connect(), standby.connect(), standby.connect()
     assert reader.execute("SELECT * FROM idem.plan()").fetchall() == []
