@@ -124,7 +124,8 @@ def test_a_statement_does_not_see_its_own_deploy(db):
 def test_a_dry_run_or_a_plugin_that_reads_caches_nothing_wrong(db, truth):
     version(db, 0)
     db.execute("""CREATE FUNCTION count_jobs(jsonb) RETURNS jsonb LANGUAGE sql AS $$
-                      SELECT jsonb_build_object('destination', 'urn:ex:' || count(*)) FROM idem.plan() $$;
+                      SELECT jsonb_build_object('destination', 'urn:ex:' || count(*))
+                      FROM idem.plan() $$;
                   SELECT idem.register_plugin('count', 'count_jobs')""")
     jobs = [{"name": "counter", "plugin": "count"}, {"name": "next", "sources": ["urn:ex:3"]}]
     deploy(db, "q", jobs, dry_run=True)

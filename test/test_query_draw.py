@@ -10,13 +10,12 @@ import pytest
 from deploying import deploy
 
 PUNCTUATION = "".join(c for c in string.punctuation if c not in '/,+@*:"')
-NAMES = [
-    *PUNCTUATION,
-    PUNCTUATION,
-    *r"a\ \N \G\l\n &amp; &#60; #60; <b>x <script> {a|b} a];b[ --> %%{init}%% end graph".split(),
-    *"`code` [a](b) $$x$$ _a_ __a__ a._b_.c «_a_» ~~a~~ www.example.com 1. --- ﬂ°°60¶ß".split(),
-    *"größe заказы 日次売上 שלום 📦 a\x01b\x7f".split(),
-]
+MARKUP = r"""
+    a\ \N \G\l\n &amp; &#60; #60; <b>x <script> {a|b} a];b[ --> %%{init}%% end graph
+    `code` [a](b) $$x$$ _a_ __a__ a._b_.c «_a_» ~~a~~ www.example.com 1. --- ﬂ°°60¶ß
+"""
+LETTERS = ["größe", "заказы", "日次売上", "שלום", "📦"]
+NAMES = [*PUNCTUATION, PUNCTUATION, *MARKUP.split(), *LETTERS, "a\x01b\x7f"]
 SVG = {"": "http://www.w3.org/2000/svg"}
 
 

@@ -10,14 +10,15 @@ from harness.database import new_database
 
 SIZE = 100_000
 
-# chain/j0 -> chain/j1 -> ..., in which fan/j0, fan/j1, ... all read the last, and fan/sink names those.
+# chain/j0 -> chain/j1 -> ...; fan/j0, fan/j1, ... all read its last job, and fan/sink names those.
 LARGE = f"""
     SELECT count(*) FROM idem.deploy('chain', (
         SELECT jsonb_agg(jsonb_build_object(
             'name', 'j' || i, 'destination', 'urn:ex:' || i, 'sources', ARRAY['urn:ex:' || i - 1]))
         FROM generate_series(0, {SIZE - 1}) AS i));
     SELECT count(*) FROM idem.deploy('fan', (
-        SELECT jsonb_agg(jsonb_build_object('name', 'j' || i, 'sources', ARRAY['urn:ex:{SIZE - 1}']))
+        SELECT jsonb_agg(jsonb_build_object(
+                   'name', 'j' || i, 'sources', ARRAY['urn:ex:{SIZE - 1}']))
                || jsonb_build_object('name', 'sink', 'depends_on', jsonb_agg('j' || i))
         FROM generate_series(0, {SIZE - 1}) AS i));
 """
