@@ -80,15 +80,21 @@ is_granted(Access wanted)
 }
 
 static bool
-owns_database(void)
+owns_database(Oid role)
 {
-	return has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER);
+	return has_privs_of_role(role, ROLE_PG_DATABASE_OWNER);
+}
+
+bool
+role_is_administrator(Oid role)
+{
+	return owns_database(role) || has_privs_of_role(role, installation_extension_owner());
 }
 
 bool
 access_is_administrator(void)
 {
-	return owns_database() || has_privs_of_role(GetUserId(), installation_extension_owner());
+	return role_is_administrator(GetUserId());
 }
 
 void
@@ -97,7 +103,7 @@ access_require(Access access)
 	char *user;
 
 	/* The extension's owner comes last, since finding it takes a catalog scan. */
-	if (owns_database() || is_granted(access) || access_is_administrator())
+	if (owns_database(GetUserId()) || is_granted(access) || access_is_administrator())
 		return;
 
 	user = GetUserNameFromId(GetUserId(), false);

@@ -17,4 +17,6 @@ extern void access_require(Access access);
 extern bool access_is_administrator(void);
 extern void access_require_administrator(const char *action);
 
+extern bool role_is_administrator(Oid role);
+
 #endif

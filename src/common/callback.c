@@ -14,7 +14,9 @@
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/resowner.h"
+#include "utils/syscache.h"
 
+#include "common/access.h"
 #include "common/callback.h"
 #include "common/compat.h"
 #include "common/identity.h"
@@ -70,6 +72,39 @@ callback_name(Oid function, const Signature *signature)
 	return quote_qualified_identifier(get_namespace_name(schema), name);
 }
 
+static char *
+callback_search_path(void)
+{
+	return psprintf("pg_catalog, %s, pg_temp",
+					quote_identifier(get_namespace_name(installation()->type_schema)));
+}
+
+static Oid
+owner_of(Oid function)
+{
+	return GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner, ObjectIdGetDatum(function));
+}
+
+/*
+ * A function's owner chooses what it does with the rights that it runs with,
+ * and anyone may have made the function that now has a registered name.
+ */
+static void
+guard_against_owner(Oid function)
+{
+	Oid owner = owner_of(function);
+
+	if (member_can_set_role(owner, GetUserId()))
+		return;
+	if (!role_is_administrator(owner))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("function %s belongs to role \"%s\", which is no administrator",
+						format_procedure_qualified(function), GetUserNameFromId(owner, false))));
+	if (superuser())
+		(void) identity_assume(owner, callback_search_path());
+}
+
 /* Through the executor, which checks the EXECUTE privilege and honours STRICT. */
 NullableDatum
 callback_call(const char *name, const Signature *signature, const NullableDatum *arguments)
@@ -80,6 +115,7 @@ callback_call(const char *name, const Signature *signature, const NullableDatum 
 	Const *result;
 
 	require_signature(function, signature);
+	guard_against_owner(function);
 	for (int i = 0; i < signature->count; i++)
 	{
 		Const *constant = makeNullConst(signature->arguments[i], -1, InvalidOid);
@@ -100,13 +136,6 @@ ends_the_call(int sqlstate)
 {
 	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_OPERATOR_INTERVENTION ||
 		   ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_TRANSACTION_ROLLBACK;
-}
-
-static char *
-callback_search_path(void)
-{
-	return psprintf("pg_catalog, %s, pg_temp",
-					quote_identifier(get_namespace_name(installation()->type_schema)));
 }
 
 char *

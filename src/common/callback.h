@@ -18,7 +18,11 @@ typedef struct Signature
 /* The name to store for a function; 22023 unless it has the signature. */
 extern char *callback_name(Oid function, const Signature *signature);
 
-/* Calls a function by its stored name, with the current user's rights. */
+/*
+ * Calls a function by its stored name, within callback_guard().  It must belong
+ * to an administrator, or to a role that has the current user's rights anyway.
+ * For a superuser it runs as its owner, who would otherwise become one.
+ */
 extern NullableDatum callback_call(const char *name, const Signature *signature,
 								   const NullableDatum *arguments);
 

@@ -65,6 +65,14 @@ REVOKE EXECUTE ON FUNCTION whoami FROM PUBLIC;
 SELECT detail FROM idem.refresh('alice', names => '{p1}');
 GRANT EXECUTE ON FUNCTION whoami TO PUBLIC;
 
+-- It must belong to an administrator or to that role, and never runs as a superuser for another.
+ALTER FUNCTION whoami OWNER TO regress_bob;
+SELECT detail FROM idem.refresh('alice', names => '{p1}');
+ALTER FUNCTION whoami OWNER TO regress_alice;
+SELECT detail FROM idem.refresh('alice', names => '{p1}');
+ALTER FUNCTION whoami OWNER TO regress_owner;
+SELECT detail FROM idem.deploy('root', '[{"name": "p", "plugin": "whoami"}]', dry_run => true);
+
 -- Operators and tables on the caller's search_path are never taken for idem's.
 CREATE SCHEMA trap AUTHORIZATION regress_alice;
 SET ROLE regress_alice;
