@@ -8,8 +8,8 @@
 #include "catalog/namespace.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/analyze.h"
 #include "parser/parser.h"
 #include "parser/parsetree.h"
 #include "rewrite/prs2lock.h"
@@ -22,15 +22,16 @@
 #include "common/identity.h"
 #include "common/json.h"
 #include "deploy/plugin_postgres.h"
+#include "deploy/script_tables.h"
 #include "urn/urn.h"
 
 typedef struct Lineage
 {
-	const char *sql;
+	Script script; /* what is left of its tables at the end is written too */
 	const char *scope;
-	List *read;					 /* relations' OIDs */
-	List *written;				 /* URNs as text, since a destination need not exist yet */
-	QueryEnvironment *temporary; /* the temporary tables that the statements make */
+	const char *search_path;
+	List *read;	   /* relations' OIDs */
+	List *written; /* likewise */
 } Lineage;
 
 static void add_statement(Lineage *lineage, Node *statement);
@@ -80,20 +81,22 @@ set_search_path(const char *path)
 }
 
 static char *
-table_urn(const Lineage *lineage, Oid schema, const char *table)
+table_urn(const Lineage *lineage, const char *schema, const char *table)
 {
-	/* As for anyone else, the caller's temporary tables are not there. */
-	if (isAnyTempNamespace(schema))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("relation \"%s\" does not exist", table)));
-	return urn_to_string(urn_build("urn", "postgres", lineage->scope, "table",
-								   psprintf("%s.%s", get_namespace_name(schema), table)));
+	return urn_to_string(
+		urn_build("urn", "postgres", lineage->scope, "table", psprintf("%s.%s", schema, table)));
 }
 
 static char *
 relation_urn(const Lineage *lineage, Oid relation)
 {
-	return table_urn(lineage, get_rel_namespace(relation), get_rel_name(relation));
+	Oid schema = get_rel_namespace(relation);
+
+	/* As for anyone else, the caller's temporary tables are not there. */
+	if (isAnyTempNamespace(schema))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation \"%s\" does not exist", get_rel_name(relation))));
+	return table_urn(lineage, get_namespace_name(schema), get_rel_name(relation));
 }
 
 /* The query of a view or materialized view, else NULL. */
@@ -136,30 +139,22 @@ add_written(Lineage *lineage, Oid relation)
 		views = lappend_oid(views, relation);
 		relation = under;
 	}
-	lineage->written = lappend(lineage->written, relation_urn(lineage, relation));
-}
-
-static bool
-is_temporary(const Lineage *lineage, const RangeVar *name)
-{
-	return name->relpersistence == RELPERSISTENCE_TEMP ||
-		   (name->schemaname == NULL && get_ENR(lineage->temporary, name->relname) != NULL);
-}
-
-static void
-add_created(Lineage *lineage, const RangeVar *name)
-{
-	if (name->relpersistence != RELPERSISTENCE_TEMP)
-		lineage->written =
-			lappend(lineage->written,
-					table_urn(lineage, RangeVarGetCreationNamespace(name), name->relname));
+	lineage->written = list_append_unique_oid(lineage->written, relation);
 }
 
 static void
 add_emptied_or_filled(Lineage *lineage, const RangeVar *name)
 {
-	if (!is_temporary(lineage, name))
+	if (script_find(&lineage->script, name) == NULL)
 		add_written(lineage, RangeVarGetRelid(name, AccessShareLock, false));
+}
+
+static void
+add_read(Lineage *lineage, const RangeVar *name)
+{
+	if (script_find(&lineage->script, name) == NULL)
+		lineage->read =
+			list_append_unique_oid(lineage->read, RangeVarGetRelid(name, AccessShareLock, false));
 }
 
 static bool
@@ -187,30 +182,6 @@ add_relations(Node *node, void *argument)
 	return query_tree_walker(query, add_relations, lineage, 0);
 }
 
-static Query *
-analyze(const Lineage *lineage, Node *statement)
-{
-	RawStmt raw = {.type = T_RawStmt, .stmt = statement};
-
-	return parse_analyze_fixedparams(&raw, lineage->sql, NULL, 0, lineage->temporary);
-}
-
-/* Lets later statements read a temporary table, which is never really made. */
-static void
-declare_temporary(Lineage *lineage, const IntoClause *into, const Query *query)
-{
-	EphemeralNamedRelation table = palloc0(sizeof(EphemeralNamedRelationData));
-	TupleDesc columns = ExecCleanTypeFromTL(query->targetList);
-
-	for (int i = 0; i < Min(columns->natts, list_length(into->colNames)); i++)
-		namestrcpy(&TupleDescAttr(columns, i)->attname, strVal(list_nth(into->colNames, i)));
-	table->md.name = into->rel->relname;
-	table->md.tupdesc = columns;
-	table->md.enrtype = ENR_NAMED_TUPLESTORE;
-	unregister_ENR(lineage->temporary, table->md.name);
-	register_ENR(lineage->temporary, table);
-}
-
 static void
 cannot_follow(Node *statement)
 {
@@ -221,10 +192,11 @@ cannot_follow(Node *statement)
 }
 
 /* SELECT INTO, too, is a CREATE TABLE AS once it is analysed. */
-static void
+static Query *
 add_query(Lineage *lineage, Node *statement)
 {
-	Query *query = analyze(lineage, statement);
+	Query *query =
+		script_analyze(&lineage->script, script_reading_part(&lineage->script, statement));
 
 	if (query->commandType == CMD_UTILITY)
 	{
@@ -233,11 +205,56 @@ add_query(Lineage *lineage, Node *statement)
 		query = castNode(Query, create->query);
 		if (query->commandType == CMD_UTILITY)
 			cannot_follow(query->utilityStmt);
-		add_created(lineage, create->into->rel);
-		if (create->into->rel->relpersistence == RELPERSISTENCE_TEMP)
-			declare_temporary(lineage, create->into, query);
+		script_create(&lineage->script, create->into->rel,
+					  columns_of_query(query, create->into->colNames));
 	}
 	(void) add_relations((Node *) query, lineage);
+	return query;
+}
+
+static void
+add_view(Lineage *lineage, const ViewStmt *view)
+{
+	script_create(&lineage->script, view->view,
+				  columns_of_query(add_query(lineage, view->query), view->aliases));
+}
+
+static void
+add_table(Lineage *lineage, const CreateStmt *create)
+{
+	script_create(&lineage->script, create->relation,
+				  columns_of_definition(&lineage->script, create));
+}
+
+static bool
+holds_rows(ObjectType type)
+{
+	return type == OBJECT_TABLE || type == OBJECT_VIEW || type == OBJECT_MATVIEW;
+}
+
+static void
+add_drop(Lineage *lineage, const DropStmt *drop)
+{
+	ListCell *cell;
+
+	foreach (cell, holds_rows(drop->removeType) ? drop->objects : NIL)
+		script_drop(&lineage->script, makeRangeVarFromNameList(lfirst(cell)));
+}
+
+/* Reads the old name and makes the new one, as when a table is built aside and swapped in. */
+static void
+add_rename(Lineage *lineage, const RangeVar *old_name, char *new_name)
+{
+	Script *script = &lineage->script;
+	const ScriptTable *own = script_find(script, old_name);
+	TupleDesc columns = columns_of_table(script, old_name);
+	char *schema = own != NULL ? own->schema
+							   : get_namespace_name(get_rel_namespace(
+									 RangeVarGetRelid(old_name, AccessShareLock, false)));
+
+	add_read(lineage, old_name);
+	script_drop(script, old_name);
+	script_create(script, makeRangeVar(schema != NULL ? schema : "pg_temp", new_name, -1), columns);
 }
 
 static void
@@ -247,30 +264,53 @@ add_copy(Lineage *lineage, const CopyStmt *copy)
 		add_statement(lineage, copy->query);
 	else if (copy->is_from)
 		add_emptied_or_filled(lineage, copy->relation);
-	else if (!is_temporary(lineage, copy->relation))
-		lineage->read = list_append_unique_oid(
-			lineage->read, RangeVarGetRelid(copy->relation, AccessShareLock, false));
+	else
+		add_read(lineage, copy->relation);
 }
 
 static void
 add_refresh(Lineage *lineage, const RefreshMatViewStmt *refresh)
 {
-	Oid view = RangeVarGetRelid(refresh->relation, AccessShareLock, false);
+	Oid view;
 
+	if (script_find(&lineage->script, refresh->relation) != NULL)
+		return;
+	view = RangeVarGetRelid(refresh->relation, AccessShareLock, false);
 	add_written(lineage, view);
 	(void) add_relations((Node *) definition_of(view), lineage);
 }
 
 static void
-follow_setting(VariableSetStmt *set)
+follow_setting(const Lineage *lineage, VariableSetStmt *set)
 {
-	if (set->kind == VAR_SET_VALUE && pg_strcasecmp(set->name, "search_path") == 0)
-		set_search_path(ExtractSetVariableArgs(set));
+	if (set->kind != VAR_RESET_ALL && pg_strcasecmp(set->name, "search_path") != 0)
+		return;
+	if (set->kind != VAR_SET_CURRENT)
+		set_search_path(set->kind == VAR_SET_VALUE ? ExtractSetVariableArgs(set)
+												   : lineage->search_path);
+}
+
+static bool
+moves_no_rows(const Node *statement)
+{
+	static const NodeTag tags[] = {
+		T_AlterOwnerStmt, T_AlterSeqStmt,		T_AlterTableStmt, T_ClusterStmt,
+		T_CommentStmt,	  T_ConstraintsSetStmt, T_CreateSeqStmt,  T_CreateStatsStmt,
+		T_GrantStmt,	  T_IndexStmt,			T_LockStmt,		  T_NotifyStmt,
+		T_ReindexStmt,	  T_TransactionStmt,	T_VacuumStmt,	  T_VariableShowStmt};
+
+	for (size_t i = 0; i < lengthof(tags); i++)
+	{
+		if (nodeTag(statement) == tags[i])
+			return true;
+	}
+	return IsA(statement, CreateSchemaStmt) && ((CreateSchemaStmt *) statement)->schemaElts == NIL;
 }
 
 static void
 add_statement(Lineage *lineage, Node *statement)
 {
+	RenameStmt *rename = (RenameStmt *) statement;
 	ListCell *cell;
 
 	switch (nodeTag(statement))
@@ -280,14 +320,20 @@ add_statement(Lineage *lineage, Node *statement)
 		case T_UpdateStmt:
 		case T_DeleteStmt:
 		case T_CreateTableAsStmt:
-			add_query(lineage, statement);
+			(void) add_query(lineage, statement);
 			break;
 		case T_ViewStmt:
-			add_created(lineage, ((ViewStmt *) statement)->view);
-			add_query(lineage, ((ViewStmt *) statement)->query);
+			add_view(lineage, (ViewStmt *) statement);
 			break;
 		case T_CreateStmt:
-			add_created(lineage, ((CreateStmt *) statement)->relation);
+			add_table(lineage, (CreateStmt *) statement);
+			break;
+		case T_DropStmt:
+			add_drop(lineage, (DropStmt *) statement);
+			break;
+		case T_RenameStmt:
+			if (holds_rows(rename->renameType))
+				add_rename(lineage, rename->relation, rename->newname);
 			break;
 		case T_TruncateStmt:
 			foreach (cell, ((TruncateStmt *) statement)->relations)
@@ -300,17 +346,13 @@ add_statement(Lineage *lineage, Node *statement)
 			add_refresh(lineage, (RefreshMatViewStmt *) statement);
 			break;
 		case T_VariableSetStmt:
-			follow_setting((VariableSetStmt *) statement);
-			break;
-		case T_CallStmt:
-		case T_DoStmt:
-		case T_ExecuteStmt:
-			cannot_follow(statement);
+			follow_setting(lineage, (VariableSetStmt *) statement);
 			break;
 		default:
-			/* The rest, such as ANALYZE, GRANT and COMMIT, move no data. */
 			if (is_merge_statement(statement))
-				add_query(lineage, statement);
+				(void) add_query(lineage, statement);
+			else if (!moves_no_rows(statement))
+				cannot_follow(statement);
 	}
 }
 
@@ -341,7 +383,14 @@ lineage_json(const Lineage *lineage)
 	json_close(&json);
 	json_open_array(&json, "destination");
 	foreach (cell, lineage->written)
-		json_add_string(&json, NULL, lfirst(cell));
+		json_add_string(&json, NULL, relation_urn(lineage, lfirst_oid(cell)));
+	foreach (cell, lineage->script.tables)
+	{
+		const ScriptTable *table = lfirst(cell);
+
+		if (table->schema != NULL)
+			json_add_string(&json, NULL, table_urn(lineage, table->schema, table->name));
+	}
 	json_close(&json);
 	return json_finish(&json);
 }
@@ -350,17 +399,17 @@ Jsonb *
 postgres_plugin(Jsonb *spec)
 {
 	JsonbValue root = json_root(spec);
-	Lineage lineage = {.sql = spec_string(&root, "sql", NULL),
+	Lineage lineage = {.script = {spec_string(&root, "sql", NULL)},
 					   .scope = spec_string(&root, "scope", get_database_name(MyDatabaseId)),
-					   .temporary = create_queryEnv()};
+					   .search_path = spec_search_path(&root)};
 	ListCell *cell;
 
 	/* The settings that decide whether a text parses must not be the caller's. */
 	identity_set("standard_conforming_strings", "on");
 	identity_set("datestyle", "ISO, MDY");
-	set_search_path(spec_search_path(&root));
+	set_search_path(lineage.search_path);
 
-	foreach (cell, raw_parser(lineage.sql, RAW_PARSE_DEFAULT))
+	foreach (cell, raw_parser(lineage.script.sql, RAW_PARSE_DEFAULT))
 	{
 		CHECK_FOR_INTERRUPTS();
 		add_statement(&lineage, lfirst_node(RawStmt, cell)->stmt);

@@ -35,11 +35,27 @@ SELECT lineage('TABLE events', '{"search_path": ["Raw Data"]}');
 SELECT lineage('TABLE events; TABLE orders', '{"search_path": "\"Raw Data\", public"}');
 SELECT lineage('SET search_path = "Raw Data"; TABLE events');
 SELECT lineage('TABLE orders', '{"scope": null}');
+SELECT lineage('SET search_path = "Raw Data"; RESET search_path; TABLE orders');
+SELECT lineage('EXPLAIN ANALYZE INSERT INTO revenue TABLE orders');
 SELECT lineage('TABLE nothing');
 SELECT lineage('SELEC 1');
 SELECT lineage('CALL nightly()');
 SELECT lineage('');
 SELECT lineage('TABLE orders', '{"search_path": 1}');
+
+-- Tables that the statements make for themselves.
+SELECT lineage('CREATE TABLE fresh AS TABLE orders; DROP TABLE revenue; ALTER TABLE fresh RENAME TO revenue');
+SELECT lineage('CREATE TABLE fresh (LIKE revenue); INSERT INTO fresh SELECT id FROM orders; CREATE INDEX ON fresh (id);
+    ALTER TABLE revenue RENAME TO stale; ALTER TABLE fresh RENAME TO revenue; DROP TABLE IF EXISTS stale');
+SELECT lineage('CREATE TEMP TABLE orders (n serial, t text); INSERT INTO orders VALUES (1, ''a''); INSERT INTO revenue SELECT n FROM orders');
+SELECT lineage('CREATE TEMP TABLE orders AS TABLE orders; WITH orders AS (SELECT 1 AS n) SELECT n FROM orders');
+SELECT lineage('CREATE SCHEMA IF NOT EXISTS mart; CREATE TABLE mart.step AS TABLE orders; INSERT INTO revenue SELECT step.id FROM mart.step');
+SELECT lineage('CREATE TABLE mart.step AS TABLE orders; TABLE step');
+SELECT lineage('CREATE TABLE pg_temp.step (id integer); UPDATE step SET id = r.id FROM refunds r;
+    DELETE FROM pg_temp.step USING orders o WHERE o.id = step.id; TRUNCATE step');
+SELECT lineage('CREATE VIEW step (n) AS TABLE refunds; INSERT INTO revenue SELECT n FROM step; DROP VIEW step');
+SELECT lineage('CREATE TEMP TABLE step (id integer); CREATE TABLE other AS EXECUTE prepared');
+SELECT lineage('CREATE TEMP TABLE step (id integer); WITH w AS (INSERT INTO step VALUES (1)) SELECT');
 
 -- The caller's search_path and temporary tables do not count.
 CREATE TEMP TABLE orders (id integer);
