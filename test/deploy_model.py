@@ -140,6 +140,9 @@ class Model:
     def problem(self, name):
         return self.troubles[name][0][0] if name in self.troubles else None
 
+    def on_cycles(self):
+        return {name for name, (causes, _) in self.troubles.items() if "cycle" in causes}
+
     def links(self, name):
         return {e: kind for e, kind in self.edges.items() if e[0] == name}, self.troubles.get(name)
 
@@ -217,8 +220,10 @@ class Model:
         for key in self.owned(project, namespaces) if prune else []:
             if f"{key[0]}s" in document and key not in mentioned:
                 listed[key] = None
+        on_cycles = self.on_cycles()
         rows = self.apply(listed, rejected, clean, options.get("require_resources"))
-        if options.get("all_or_nothing") and any(problem for *_, problem in rows):
+        own = [row[3] for row in rows if row[:2] in listed or row[2] == "rejected"]
+        if options.get("all_or_nothing") and (any(own) or self.on_cycles() - on_cycles):
             raise Refused("ID004")
         self.remember_rejections(project, rows, lambda rejection: False)
         return rows

@@ -75,6 +75,25 @@ def test_a_locked_table_fails_only_its_own_job(db, connect):
     assert outcomes(deploy(db, "p", jobs)) == {"p/locked": "plugin_failed", "p/free": "created"}
 
 
+def test_the_plugins_of_a_deploy_share_its_lock_timeout(db, connect):
+    db.execute("""
+        CREATE TABLE locked ();
+        CREATE FUNCTION patience(jsonb) RETURNS jsonb LANGUAGE plpgsql AS
+            $$BEGIN RAISE '%', current_setting('lock_timeout'); END$$;
+        SELECT idem.register_plugin('patience', 'patience');
+        SET lock_timeout = '50ms'""")
+    connect(autocommit=False).execute("LOCK TABLE locked")
+    waits = {"name": "a", "plugin": "postgres", "spec": {"sql": "TABLE locked"}}
+    _, second = deploy(db, "p", [waits, {"name": "b", "plugin": "patience"}])
+    assert second.detail == "plugin patience: 1ms"
+
+
+def test_an_old_problem_elsewhere_does_not_refuse_all_or_nothing(db):
+    deploy(db, "p", [job("reader", "writer", depends_on=["typo"])])
+    changes = deploy(db, "q", [job("writer")], all_or_nothing=True)
+    assert outcomes(changes) == {"p/reader": "unknown_dependency", "q/writer": "created"}
+
+
 def test_plugins_leave_no_lock_behind(db):
     db.execute("CREATE TABLE t ()")
     with db.transaction():

@@ -148,6 +148,7 @@ typedef struct Change
 	Action action;
 	const char *name; /* NULL for an entry that has none */
 	Trouble trouble;
+	bool is_bystander; /* the call neither lists it nor causes its problem */
 } Change;
 
 typedef enum Command
@@ -193,7 +194,8 @@ typedef struct Deploy
 	List *changes;
 	List *changed_jobs; /* by id */
 	List *changed_resources;
-	int32 visit; /* numbers the walks over resources */
+	int32 visit;		/* numbers the walks over resources */
+	int64 reach_effort; /* the ids that went into the reaches of views */
 } Deploy;
 
 static inline bool

@@ -103,8 +103,9 @@ apparent_identity(Fields *fields)
 		value = &fields->misspelt[FIELD_IDENTITY];
 	}
 	if (value->type == jbvNumeric)
-		return DatumGetCString(
-			DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
+		return pnstrdup(
+			DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric))),
+			SHOWN_NAME_BYTES);
 	return value->type == jbvString ? shown_string(value) : NULL;
 }
 
@@ -135,6 +136,17 @@ qualified_name(const Deploy *deploy, const char *name)
 
 /* A slip in a job's name must not make prune delete the job. */
 static void
+guess_job(const Deploy *deploy, const char *identity, Listing *listing)
+{
+	char *slash = strrchr(identity, '/');
+	char *name = trimmed(slash != NULL ? slash + 1 : identity);
+
+	listing->name = qualified_name(deploy, identity);
+	if (name_fault(name, (int) strlen(name)) == NULL)
+		listing->job_name = qualified_name(deploy, name);
+}
+
+static void
 identify_job(const Deploy *deploy, Fields *fields, Listing *listing)
 {
 	char *name = field_name(fields, FIELD_IDENTITY);
@@ -142,12 +154,7 @@ identify_job(const Deploy *deploy, Fields *fields, Listing *listing)
 	if (name != NULL)
 		listing->name = listing->job_name = qualified_name(deploy, name);
 	else if ((name = apparent_identity(fields)) != NULL)
-	{
-		char *slash = strrchr(name, '/');
-
-		listing->name = qualified_name(deploy, name);
-		listing->job_name = qualified_name(deploy, trimmed(slash != NULL ? slash + 1 : name));
-	}
+		guess_job(deploy, name, listing);
 }
 
 static void
@@ -287,7 +294,7 @@ spare_bare_identity(const Deploy *deploy, const char *identity, const EntryKind 
 	MemoryContext scratch = MemoryContextSwitchTo(deploy->context);
 
 	if (kind->fields == job_fields)
-		listing->name = listing->job_name = qualified_name(deploy, identity);
+		guess_job(deploy, identity, listing);
 	else if ((listing->urn = urn_from_string(identity, (int) strlen(identity), NULL)) != NULL)
 		listing->name = urn_to_string(listing->urn);
 	MemoryContextSwitchTo(scratch);
@@ -329,10 +336,26 @@ checked_length(const EntryKind *kind, const JsonbValue *list)
 	return (int) JsonContainerSize(list->val.binary.data);
 }
 
+/* An entry that could stand for anything might be the one that prune would delete. */
+static void
+hold_back_prune(const EntryKind *kind, Listings *listings)
+{
+	for (int i = 0; i < listings->count; i++)
+	{
+		Listing *listing = &listings->items[i];
+
+		if (!listing->counts || listing->job_name != NULL || listing->urn != NULL)
+			continue;
+		listing->fault =
+			psprintf("%s; no %s are pruned until this is mended", listing->fault, kind->list);
+		listings->can_prune = false;
+	}
+}
+
 static Listings
 parse_list(Deploy *deploy, const EntryKind *kind, const JsonbValue *list)
 {
-	Listings listings = {.is_present = list != NULL};
+	Listings listings = {.can_prune = list != NULL};
 
 	if (list == NULL)
 		return listings;
@@ -341,6 +364,8 @@ parse_list(Deploy *deploy, const EntryKind *kind, const JsonbValue *list)
 		listings.items[listings.count++] = parse_entry(deploy, kind, &element);
 	qsort(listings.items, listings.count, sizeof(Listing), kind->compare);
 	reject_repeats(kind, &listings);
+	if (deploy->options.prune)
+		hold_back_prune(kind, &listings);
 	return listings;
 }
 

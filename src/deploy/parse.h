@@ -25,7 +25,7 @@ typedef struct Listing
 /* Sorted by what they stand for, so that their order in the document makes no difference. */
 typedef struct Listings
 {
-	bool is_present;
+	bool can_prune; /* the list is there, and it can be told what each entry stands for */
 	int count;
 	Listing *items;
 } Listings;

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "catalog/names.h"
 #include "catalog/tables.h"
@@ -23,8 +24,8 @@
 #include "deploy/overlay.h"
 #include "deploy/plugin_postgres.h"
 
-/* Every other deploy waits for this one, so a plugin must not wait for a lock without end. */
-#define DEFAULT_LOCK_TIMEOUT "5s"
+/* Every other deploy waits for this one, so its plugins share one lock_timeout, or else this. */
+#define DEFAULT_PATIENCE_MS 5000
 
 #define ERROR_MAX_BYTES 2000
 
@@ -33,6 +34,7 @@ static const Signature plugin_signature = {1, {JSONBOID}, JSONBOID};
 typedef struct PluginCall
 {
 	const char *function; /* NULL for the built-in plugin */
+	long patience_ms;
 	Jsonb *spec;
 	Jsonb *output;
 } PluginCall;
@@ -44,8 +46,7 @@ call_plugin(void *argument)
 	NullableDatum spec = {JsonbPGetDatum(call->spec), false};
 	NullableDatum output;
 
-	if (LockTimeout == 0)
-		identity_set("lock_timeout", DEFAULT_LOCK_TIMEOUT);
+	identity_set("lock_timeout", psprintf("%ld", Max(call->patience_ms, 1)));
 	if (call->function == NULL)
 	{
 		call->output = postgres_plugin(call->spec);
@@ -98,10 +99,10 @@ read_output(const Deploy *deploy, Jsonb *output, Footprint *found)
 }
 
 static char *
-identify(const Deploy *deploy, const JobEntry *entry, Footprint *found)
+identify(const Deploy *deploy, const JobEntry *entry, long patience_ms, Footprint *found)
 {
 	Oid role = get_role_oid(deploy->owner, true);
-	PluginCall call = {.spec = entry->spec};
+	PluginCall call = {.patience_ms = patience_ms, .spec = entry->spec};
 	char *error;
 
 	if (!OidIsValid(role))
@@ -147,15 +148,17 @@ same_outcome(const JobEntry *a, const JobEntry *b)
 }
 
 static void
-run_plugin(Deploy *deploy, Job *job)
+run_plugin(Deploy *deploy, Job *job, long *patience_ms)
 {
+	TimestampTz start = GetCurrentTimestamp();
 	const JobEntry *stored = job_stored(deploy, job);
 	JobEntry entry = *job->proposed;
-	char *error = identify(deploy, &entry, &entry.found);
+	char *error = identify(deploy, &entry, *patience_ms, &entry.found);
 
 	entry.plugin_error = NULL;
 	if (error != NULL)
 	{
+		*patience_ms -= (GetCurrentTimestamp() - start) / 1000;
 		entry.found = last_output(stored);
 		entry.plugin_error =
 			psprintf("plugin %s: %.*s", entry.plugin,
@@ -172,6 +175,7 @@ run_plugin(Deploy *deploy, Job *job)
 void
 run_plugins(Deploy *deploy)
 {
+	long patience_ms = LockTimeout != 0 ? LockTimeout : DEFAULT_PATIENCE_MS;
 	ListCell *cell;
 
 	MemoryContextSwitchTo(deploy->scratch);
@@ -180,7 +184,7 @@ run_plugins(Deploy *deploy)
 		Job *job = lfirst(cell);
 
 		if (job->proposal.intent == INTENT_PUT && job->proposed->plugin != NULL)
-			run_plugin(deploy, job);
+			run_plugin(deploy, job, &patience_ms);
 		MemoryContextReset(deploy->scratch);
 	}
 	MemoryContextSwitchTo(deploy->context);

@@ -57,7 +57,6 @@ compare_row_name(const TableScan *row, const char *short_name)
 static const TableScan *
 advance_to(StoredJobs *stored, const char *short_name)
 {
-
 	for (int steps = 0;; steps++)
 	{
 		if (stored->has_started)
@@ -213,9 +212,9 @@ propose_document(Deploy *deploy, const Document *document)
 {
 	propose_listings(deploy, KIND_JOB, &document->jobs);
 	propose_listings(deploy, KIND_RESOURCE, &document->resources);
-	if (deploy->options.prune && document->jobs.is_present)
+	if (deploy->options.prune && document->jobs.can_prune)
 		prune_jobs(deploy);
-	if (deploy->options.prune && document->resources.is_present)
+	if (deploy->options.prune && document->resources.can_prune)
 		prune_resources(deploy);
 }
 

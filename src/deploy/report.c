@@ -67,6 +67,14 @@ lasting_trouble(Deploy *deploy, const Job *job)
 	return stored.trouble;
 }
 
+/* A cycle is the one problem that a deploy can cause for a job that it does not list. */
+static bool
+is_bystander(Deploy *deploy, Job *job)
+{
+	return job->proposal.intent < INTENT_KEEP &&
+		   (!job->links->withholds_edges || job_stored_links(deploy, job)->withholds_edges);
+}
+
 /* The stored version of a rejected entry can still be relinked, but it gets no second row. */
 static void
 collect_job(Deploy *deploy, Job *job)
@@ -79,8 +87,8 @@ collect_job(Deploy *deploy, Job *job)
 		add_change(deploy, (Change){KIND_JOB, ACTION_REJECTED, job->name, job->proposal.refusal});
 	else if (job->proposal.intent >= INTENT_KEEP ||
 			 (job->effect != ACTION_UNCHANGED && !job->is_invalid))
-		add_change(deploy,
-				   (Change){KIND_JOB, job->effect, job->name, lasting_trouble(deploy, job)});
+		add_change(deploy, (Change){KIND_JOB, job->effect, job->name, lasting_trouble(deploy, job),
+									is_bystander(deploy, job)});
 }
 
 char *
@@ -165,7 +173,7 @@ list_problems(const Deploy *deploy, bool only_rejections)
 		const Change *change = lfirst(cell);
 
 		if (only_rejections ? change->action == ACTION_REJECTED
-							: change->trouble.problem != PROBLEM_NONE)
+							: change->trouble.problem != PROBLEM_NONE && !change->is_bystander)
 			phrases_add(&problems,
 						psprintf("%s %s: %s: %s", kind_name(change->kind),
 								 change->name ? change->name : "without a name",

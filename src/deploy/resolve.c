@@ -2,8 +2,8 @@
  * Works out the edges that a job wants, from its entry and the overlay alone.
  *
  * Many jobs read through the same views, so each view remembers its reach: the
- * writers of all that it reads.  A wide reach is not kept but walked each
- * time, or a long chain of views would take memory by the square.
+ * writers of all that it reads.  Once reaches have taken a set effort, a wide one
+ * is walked each time, or a long chain of views would take memory by the square.
  */
 #include "postgres.h"
 
@@ -14,7 +14,8 @@
 #include "deploy/overlay.h"
 #include "deploy/phrases.h"
 
-#define MAX_KEPT_REACH 64
+#define NARROW_REACH 64
+#define MAX_REACH_EFFORT 8000000
 
 static List *
 add_writer(Deploy *deploy, List *writers, Resource *resource)
@@ -32,6 +33,14 @@ add_ids(List *list, IdSet set)
 	return list;
 }
 
+static bool
+can_add_reach(const Deploy *deploy, const List *writers, const Declared *view)
+{
+	return view->reach_state == REACH_KNOWN &&
+		   (view->reach.count <= NARROW_REACH ||
+			deploy->reach_effort + list_length(writers) <= MAX_REACH_EFFORT);
+}
+
 /* All the views that this one reads have been through here, unless they form a cycle. */
 static void
 sum_up_reach(Deploy *deploy, Resource *view)
@@ -46,15 +55,16 @@ sum_up_reach(Deploy *deploy, Resource *view)
 		writers = add_writer(deploy, writers, source);
 		if (!resource_is_view(deploy, source))
 			continue;
-		if (source->declared->reach_state != REACH_KNOWN)
+		if (!can_add_reach(deploy, writers, source->declared))
 		{
 			list_free(writers);
 			return;
 		}
 		writers = add_ids(writers, source->declared->reach);
 	}
+	deploy->reach_effort += list_length(writers);
 	view->declared->reach = ids_from_list(writers);
-	if (view->declared->reach.count <= MAX_KEPT_REACH)
+	if (view->declared->reach.count <= NARROW_REACH || deploy->reach_effort <= MAX_REACH_EFFORT)
 		view->declared->reach_state = REACH_KNOWN;
 }
 

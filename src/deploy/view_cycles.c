@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "deploy/cycles.h"
 #include "deploy/overlay.h"
@@ -61,9 +62,8 @@ describe_cycle_through(ViewGraph *graph, int32 node)
 	return NULL;
 }
 
-/* Gives them their verdict, and returns them. */
-List *
-judge_view_cycles(Deploy *deploy, List *changed_views)
+static List *
+refuse_views_on_cycles(Deploy *deploy, List *changed_views)
 {
 	ViewGraph graph = {.deploy = deploy};
 	List *refused = NIL;
@@ -89,9 +89,23 @@ judge_view_cycles(Deploy *deploy, List *changed_views)
 
 		if (cycle != NULL)
 		{
-			view->proposal.verdict = (Trouble){PROBLEM_CYCLE, cycle};
+			view->proposal.verdict =
+				(Trouble){PROBLEM_CYCLE, MemoryContextStrdup(deploy->context, cycle)};
 			refused = lappend(refused, lfirst(cell));
 		}
 	}
+	return refused;
+}
+
+/* Gives them their verdict, and returns them.  There may be many rounds, so no graph is kept. */
+List *
+judge_view_cycles(Deploy *deploy, List *changed_views)
+{
+	MemoryContext caller = MemoryContextSwitchTo(deploy->scratch);
+	List *refused = refuse_views_on_cycles(deploy, changed_views);
+
+	MemoryContextSwitchTo(caller);
+	refused = list_copy(refused);
+	MemoryContextReset(deploy->scratch);
 	return refused;
 }

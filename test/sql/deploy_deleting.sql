@@ -26,6 +26,12 @@ SELECT * FROM try_prune('[]', '{}');
 SELECT * FROM try_prune('[{"name": "c ", "namespace": "y"}, {"Name": "d", "namespace": "y"}, {"name": "e", "namespce": "z"}]', '{y,z}');
 SELECT * FROM try_prune('{"jobs": ["d"], "resources": ["urn:ex:idle"]}', '{y,default}');
 
+-- An entry that could stand for anything holds back the pruning of its kind.
+SELECT * FROM try_prune('[[{"name": "d"}]]');
+SELECT * FROM try_prune('["{\"name\": \"d\"}", {"name": "e\u00a0"}]');
+SELECT * FROM try_prune('{"jobs": [], "resources": [{"name": "urn:ex:idle"}]}', '{z,default}');
+SELECT * FROM try_prune('[{"namespace": "y"}]', '{z}');
+
 -- A renamed job takes its destination over, and moving keeps the edges.
 SELECT name, action FROM idem.deploy('p', '[
     {"name": "a2", "namespace": "x", "destination": "urn:ex:a"},
