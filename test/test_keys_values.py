@@ -89,13 +89,16 @@ HOSTILE_PATH = """
 def test_keys_compare_as_their_index_does_whatever_the_search_path(db, by_select):
     db.execute(f"""
         CREATE EXTENSION citext;
-        CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary',
-                                   deterministic = false);
         CREATE TYPE pair AS (a numeric, b text);
         CREATE TYPE mood AS ENUM ('sad', 'glad');
         CREATE DOMAIN some_list AS integer[];
         {HOSTILE_PATH}""")
     cases = [(*case, "") for case in KEYS]
+    if db.execute("SELECT FROM pg_collation WHERE collname = 'und-x-icu'").rowcount:
+        db.execute("""CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary',
+                                                 deterministic = false)""")
+    else:  # a server built without ICU
+        cases = [case for case in cases if "caseless" not in str(case)]
     if db.info.server_version >= 150000:
         cases += [(*case, "NULLS NOT DISTINCT") for case in NULL_KEYS]
 
