@@ -54,6 +54,32 @@ def test_a_restored_dump_is_whole(source, target, tmp_path, role, dump_options, 
     check_work_goes_on(target, token)
 
 
+def test_a_dump_of_one_schema_holds_idem_when_asked(source, target):
+    database, token = source
+    assert "idem.job" not in database.run("pg_dump", "--schema=app")
+    target.psql(database.run("pg_dump", "--schema=app", "--extension=idem"))
+    assert contents(target) == contents(database)
+    check_work_goes_on(target, token)
+
+
+@pytest.mark.parametrize("installer", ["installer", SUPERUSER])
+def test_the_owner_and_the_installer_can_each_dump(target, installer):
+    target.cluster.psql(f"""
+        CREATE ROLE installer LOGIN;
+        GRANT CREATE ON DATABASE {target.name} TO installer;
+    """)
+    target.psql("CREATE EXTENSION idem", installer)
+    token = populate(target)
+    for objects in ("TABLES", "SEQUENCES"):
+        target.psql(f"GRANT SELECT ON ALL {objects} IN SCHEMA app TO installer")
+
+    for role in (OWNER, installer):
+        with new_database(target.cluster, extension=False) as copy:
+            copy.psql(target.run("pg_dump", role=role))
+            assert contents(copy) == contents(target)
+            check_work_goes_on(copy, token)
+
+
 def test_an_open_connection_follows_a_restore_over_its_database(own_database, tmp_path):
     create_roles(own_database.cluster)
     token = populate(own_database)

@@ -1,7 +1,7 @@
 """idem works from any schema under any search path, and DROP EXTENSION takes all of it away."""
 
 import pytest
-from workload import answers, check_work_goes_on, create_roles, populate
+from workload import answers, check_housekeeping, check_work_goes_on, create_roles, fails, populate
 
 from harness.cluster import SUPERUSER
 from harness.database import new_database
@@ -81,6 +81,7 @@ def test_answers_do_not_depend_on_schema_or_search_path(own_database, blank, ins
 
     assert answers(blank) == answers(own_database)
     check_work_goes_on(blank, token)
+    check_housekeeping(blank)
 
 
 def test_the_install_script_ignores_what_is_in_its_schema(own_database, blank):
@@ -128,3 +129,16 @@ def test_drop_extension_leaves_nothing_and_allows_a_new_start(blank):
     assert db.execute("SELECT * FROM idem.plan()").fetchall() == []
     db.execute("""SELECT idem.deploy('new', '[{"name": "a", "sources": ["urn:ex:a"]}]')""")
     assert db.execute("SELECT job FROM idem.plan()").fetchall() == [("new/a",)]
+
+
+def test_drop_extension_takes_urn_columns_only_with_cascade_and_leaves_keys(blank):
+    install_with_empty_path(blank)
+    populate(blank, SCHEMA)
+    db = blank.connect()
+    assert fails(db, "DROP EXTENSION idem") == "2BP01"
+
+    db.execute("DROP EXTENSION idem CASCADE")
+    assert blank.psql("SELECT id, name, idempotency_key FROM app.actor") == "1|Leads|create-1"
+    assert fails(db, "SELECT resource FROM app.actor") == "42703"
+    again = "INSERT INTO app.actor (tenant, name, idempotency_key) VALUES ('acme', '', 'create-1')"
+    assert fails(db, again) == "23505"

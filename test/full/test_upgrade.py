@@ -1,5 +1,8 @@
-"""pg_upgrade from the oldest supported server to the newest keeps data, indexes and partitions."""
+"""Moving from the oldest supported server to the newest keeps data, indexes and partitions."""
 
+from contextlib import closing
+
+import pytest
 from workload import check_work_goes_on, contents, create_roles, populate
 
 from harness.cluster import SUPERUSER, empty_cluster, running_cluster
@@ -18,7 +21,20 @@ FIND_EACH_URN = """
 """
 
 
-def upgrade(old, new):
+@pytest.fixture(scope="module")
+def servers():
+    with on_conda_server(VERSIONS[0]) as oldest, on_conda_server(VERSIONS[-1]) as newest:
+        yield oldest, newest
+
+
+def with_empty_database(cluster, extension):
+    cluster.create_database("app", OWNER, extension=extension)
+    create_roles(cluster)
+    return Database(cluster, "app")
+
+
+def by_pg_upgrade(old, new):
+    old.stop()
     new.initialize("--no-data-checksums")
     new.run_as_server(
         "pg_upgrade",
@@ -28,30 +44,30 @@ def upgrade(old, new):
         f"--old-datadir={old.data}",
         f"--new-datadir={new.data}",
     )
+    new.start()
 
 
-def test_pg_upgrade_keeps_everything():
-    with (
-        on_conda_server(VERSIONS[0]) as oldest,
-        on_conda_server(VERSIONS[-1]) as newest,
-        running_cluster(oldest) as old,
-        empty_cluster(newest) as new,
-    ):
-        old.create_database("app", OWNER)
-        create_roles(old)
-        database = Database(old, "app")
+def by_dump(old, new):
+    new.initialize()
+    new.start()
+    dump = new.run("pg_dump", old.conninfo("app"))
+    with_empty_database(new, extension=False).psql(dump, SUPERUSER)
+
+
+@pytest.mark.parametrize("upgrade", [by_pg_upgrade, by_dump])
+def test_an_upgrade_keeps_everything(servers, upgrade):
+    oldest, newest = servers
+    with running_cluster(oldest) as old, empty_cluster(newest) as new:
+        database = with_empty_database(old, extension=True)
         token = populate(database)
         database.psql(INDEXED_URNS)
         before = contents(database)
-        old.stop()
 
         upgrade(old, new)
-        new.start()
 
-        database = Database(new, "app")
-        assert contents(database) == before
-        assert database.psql(FIND_EACH_URN) == "5000"
-        check = ["--install-missing", "--heapallindexed", "--parent-check"]
-        database.run("pg_amcheck", *check, role=SUPERUSER)
-        check_work_goes_on(database, token)
-        database.close()
+        with closing(Database(new, "app")) as database:
+            assert contents(database) == before
+            assert database.psql(FIND_EACH_URN) == "5000"
+            check = ["--install-missing", "--heapallindexed", "--parent-check"]
+            database.run("pg_amcheck", *check, role=SUPERUSER)
+            check_work_goes_on(database, token)

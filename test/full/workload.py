@@ -105,6 +105,12 @@ def check_retries(db):
     assert db.execute("""SELECT replayed, response FROM idem.begin_request(
         'charge-1', '{"cents": 100}')""").fetchall() == [(True, {"receipt": 7})]
     assert fails(db, "SELECT idem.begin_request('charge-2')") == "ID002"
+    assert db.execute("""SELECT created, (result).id FROM idem.insert_or_return_all(NULL::app.event,
+        '[{"idempotency_key": "k", "source": "URN:EX:d"},
+          {"idempotency_key": "k", "source": "urn:ex:a"}]')""").fetchall() == [
+        (False, 4),
+        (False, 1),
+    ]
 
 
 def check_deploys(database):
@@ -131,12 +137,14 @@ def check_runs(db, token):
     assert db.execute(nightly).fetchone() == (2,)
     (new_run,) = db.execute("SELECT idem.start_run('orphan')").fetchone()
     assert new_run > 2
-    db.execute(f"SELECT idem.finish_job('{token}')")
-    for run in (2, new_run):
+    db.execute("SELECT idem.extend_job(%s)", [token])
+    db.execute("SELECT idem.finish_job(%s)", [token])
+    db.execute("SELECT idem.retry_run(1)")
+    for run in (1, 2, new_run):
         while claim := db.execute(f"SELECT token FROM idem.claim_jobs({run}, 'w')").fetchone():
             db.execute("SELECT idem.finish_job(%s)", claim)
     outcomes = db.execute("SELECT outcome FROM idem.runs ORDER BY run").fetchall()
-    assert outcomes == [("failed",), ("succeeded",), ("succeeded",)]
+    assert outcomes == [("partial",), ("succeeded",), ("succeeded",)]
 
 
 def check_work_goes_on(database, token):
@@ -145,3 +153,30 @@ def check_work_goes_on(database, token):
     check_retries(database.connect())
     check_deploys(database)
     check_runs(database.connect(), token)
+
+
+def check_housekeeping(database):
+    """Takes the workload apart again, with the functions that nothing above has called."""
+    db = database.connect()
+
+    def answer(query):
+        return db.execute(f"SELECT {query}").fetchone()[0]
+
+    (token,) = db.execute(
+        "SELECT token FROM idem.begin_request('brief', keep => '1 ms')"
+    ).fetchone()
+    answer(f"idem.extend_request('{token}')")
+    answer(f"idem.abandon_request('{token}')")
+    answer("idem.cancel_run(idem.start_run())")
+    answer("pg_catalog.pg_sleep('0.01')")
+    assert answer("idem.purge_requests()") == 1
+    assert answer("idem.purge_runs('0 s')") == 4
+    assert answer("idem.purge_history('0 s')") > 0 and rows(db, "idem.run_jobs") == []
+
+    notes = "'{urn:hubspot:acme:stream:notes}'"
+    assert answer(f"action FROM idem.delete_resources('shop', {notes})") == "deleted"
+    answer(f"idem.set_project_owner('board', '{OWNER}')")
+    assert fails(database.connect("deployer"), "SELECT idem.deploy('board', '[]')") == "42501"
+    answer("idem.revoke_access('analyst', 'read')")
+    assert fails(database.connect("analyst"), "TABLE idem.jobs") == "42501"
+    assert "dropped column idempotency_key" in answer("idem.disable_keys('app.event', true)")

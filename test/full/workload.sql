@@ -29,6 +29,14 @@ SELECT idem.insert_or_return(NULL::app.actor,
 SELECT idem.update_once(NULL::app.actor, 'rename-1', '{"id": 1}', '{"name": "Sales"}');
 SELECT idem.update_once(NULL::app.actor, 'rename-2', '{"id": 1}', '{"name": "Leads"}');
 
+CREATE TABLE app.event (id serial, source :"ext".urn NOT NULL) PARTITION BY HASH (source);
+CREATE TABLE app.event_0 PARTITION OF app.event FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE app.event_1 PARTITION OF app.event FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+SELECT idem.enable_keys_sql('app.event', '{source}', 'pg_catalog.text') \gexec
+SELECT idem.insert_or_return_all(NULL::app.event, '[
+    {"idempotency_key": "k", "source": "urn:ex:a"}, {"idempotency_key": "k", "source": "urn:ex:b"},
+    {"idempotency_key": "k", "source": "urn:ex:c"}, {"idempotency_key": "k", "source": "urn:ex:d"}]');
+
 SELECT token FROM idem.begin_request('charge-1', '{"cents": 100}') \gset
 SELECT idem.finish_request(:'token', '{"receipt": 7}');
 SELECT idem.begin_request('charge-2', lease => '1 day');
