@@ -1,4 +1,4 @@
-"""Runs the SQL of the manual: each page's ```sql blocks in order, in one psql session.
+"""Checks the manual, and runs its SQL: each page's ```sql blocks in order, in one psql session.
 
 A ```text block right after one is what psql must print for it, errors and notices included; in it,
 "..." stands for any text. A block without one must not fail. A block after a comment
@@ -64,3 +64,42 @@ def test_examples_print_what_the_page_says(page, make_database, make_role):
             assert "ERROR:" not in printed, f"{block['sql']}\n{printed}"
         elif not matches(tidy(block["output"]), tidy(printed)):
             pytest.fail(f"{block['sql']}\nprinted:\n{printed}\nnot:\n{block['output']}", False)
+
+
+def test_the_readme_shows_the_graph_of_its_example(make_database):
+    readme = ROOT / "README.md"
+    database = make_database(extension=False)
+    psql_outputs(database, examples(readme))
+    (drawing,) = database.connect().execute("SELECT idem.draw()").fetchone()
+    assert f"```mermaid\n{drawing}```" in readme.read_text("utf-8")
+
+
+def test_the_reference_names_every_public_object(db):
+    names = db.execute("""
+        SELECT coalesce(proname, relname) FROM pg_depend AS d
+        JOIN pg_description ON (classoid, objoid, pg_description.objsubid) = (classid, objid, 0)
+        LEFT JOIN pg_proc AS p ON (p.tableoid, p.oid) = (classid, objid)
+        LEFT JOIN pg_class AS c ON (c.tableoid, c.oid) = (classid, objid)
+        WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'idem') AND deptype = 'e'
+          AND description NOT LIKE 'Internal%' AND coalesce(proname, relname) IS NOT NULL""")
+    public = {name for (name,) in names}
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text("utf-8")))
+    assert "deploy" in public and public - listed == set()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    def is_broken(page, path, anchor):
+        target = page.parent / path if path else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    assert [
+        (page.name, *link)
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
+        for link in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+        if is_broken(page, *link)
+    ] == []
