@@ -55,9 +55,9 @@ def matches(expected, printed):
 def test_examples_print_what_the_page_says(page, make_database, make_role):
     blocks = examples(page)
     script = "".join(block["sql"] for block in blocks)
+    database = make_database(extension="CREATE EXTENSION idem" not in script)
     for role in set(re.findall(r"grant_access\('(\w+)'", script)):
         make_role(role, "ROLE app_owner")
-    database = make_database(extension="CREATE EXTENSION idem" not in script)
 
     for block, printed in zip(blocks, psql_outputs(database, blocks), strict=True):
         if block["output"] is None:
