@@ -1,4 +1,5 @@
 """Four pgbench workers, each claiming one job and then finishing it, a transaction for each call.
+Their role has only the run access, so each call pays for its check.
 
 idem's jobs are in 40 layers, with three upstreams and four resources to check each. The rival is a
 bare FOR UPDATE SKIP LOCKED queue of as many jobs, freshly filled, with no dependencies: it marks a
@@ -37,6 +38,7 @@ BARE_QUEUE = """
     CREATE TABLE queue (id integer PRIMARY KEY, worker text, lease_until timestamptz, spec jsonb);
     CREATE INDEX ON queue (id) WHERE worker IS NULL;
     INSERT INTO queue (id) SELECT generate_series(1, {jobs});
+    GRANT ALL ON queue TO worker;
     ANALYZE queue;
 """
 
@@ -61,6 +63,7 @@ class Workload:
         self.database: Database = bench.database()
         self.db = self.database.connect()
         self.db.execute("SELECT count(*) FROM idem.deploy('p', %s)", [Jsonb(document)])
+        self.db.execute("SELECT idem.grant_access('worker', 'run')")
         self.set_synchronous_commit("off")
 
     def number(self, query: str) -> int:
@@ -75,7 +78,8 @@ class Workload:
     def work(self, script: str, jobs: int, *options: str) -> float:
         """Seconds for as many turns as there are jobs. A turn that finds no job is lost."""
         turns = max(jobs // WORKERS, 1)
-        rate = pgbench_rate(self.database, script, f"-c{WORKERS}", "-j2", f"-t{turns}", *options)
+        clients = ["-Uworker", f"-c{WORKERS}", "-j2", f"-t{turns}"]
+        rate = pgbench_rate(self.database, script, *clients, *options)
         return turns * WORKERS / rate
 
     def idem_rate(self, runs: int = 1) -> float:
@@ -116,5 +120,6 @@ def against_a_small_run(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
+    bench.cluster.psql("CREATE ROLE worker LOGIN")
     against_a_bare_queue(bench)
     against_a_small_run(bench)
