@@ -11,8 +11,8 @@ the layer before, there is just one, which is that query's best case. So levels 
 with sources from any of the four layers before: as in real graphs, paths then differ in length.
 
 A function in FROM has its rows stored and read back by the server. As many rows from
-generate_series() show what that alone takes: no function can be much faster. plan() is also timed with
-the default work_mem, which its rows do not fit.
+generate_series() show what that alone takes: no function can be much faster. plan() is also
+timed with the default work_mem, which its rows do not fit.
 
 For statement_timeout, each call on a million jobs is stopped at five points of its first second,
 on a new connection, and the figure is the longest that any took to return past its timeout.

@@ -124,13 +124,14 @@ walk_shortest_path(Walk *walk, const Graph *graph, const Graph *reversed, int32 
 	int32 *path;
 
 	walk_add(walk, start, 0);
-	while ((visit = walk_find(walk, goal)) == NULL)
+	while (!walk_has(walk, goal))
 	{
 		if (walk->followed == walk->count)
 			return NULL;
 		follow_next(walk, graph);
 	}
 
+	visit = walk_find(walk, goal);
 	*length = visit->depth + 1;
 	path = palloc(*length * sizeof(int32));
 	for (; visit != NULL; visit = step_back(walk, reversed, visit))

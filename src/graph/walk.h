@@ -42,13 +42,19 @@ extern WalkMarks *walk_marks_create(int32 node_count);
 /* An earlier walk with the same marks keeps its visits, but can do nothing more. */
 extern Walk walk_begin(WalkMarks *marks);
 
+static inline bool
+walk_has(const Walk *walk, int32 node)
+{
+	return walk->marks->tickets[node] >= walk->first_ticket;
+}
+
 /* NULL if the node has not been reached. */
 static inline const Visit *
 walk_find(const Walk *walk, int32 node)
 {
-	uint32 ticket = walk->marks->tickets[node];
-
-	return ticket >= walk->first_ticket ? &walk->visits[ticket - walk->first_ticket] : NULL;
+	if (!walk_has(walk, node))
+		return NULL;
+	return &walk->visits[walk->marks->tickets[node] - walk->first_ticket];
 }
 
 /* Does nothing for a node that has been reached. */

@@ -60,7 +60,7 @@ keep_common(Walk *kept, const Walk *current)
 
 	for (int32 i = 0; i < kept->count; i++)
 	{
-		if (walk_find(current, kept->visits[i].node) != NULL)
+		if (walk_has(current, kept->visits[i].node))
 			kept->visits[count++] = kept->visits[i];
 	}
 	kept->count = count;
