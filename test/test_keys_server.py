@@ -87,7 +87,7 @@ def test_the_caches_of_tables_and_plans_are_bounded(connect):
     "call",
     [
         "insert_or_return(NULL::doc, jsonb_build_object('idempotency_key', n / 2))",
-        "insert_or_return_all(NULL::doc, jsonb_build_array('{}'::jsonb, jsonb_build_object('n', n)))",
+        "insert_or_return_all(NULL::doc, '[{}]' || jsonb_build_object('n', n))",
         """update_once(NULL::doc, (n / 2)::text, jsonb_build_object('id', n / 2), '{"n": 1}')""",
         "begin_request(n::text)",
     ],

@@ -7,6 +7,7 @@
 #define IDEM_OVERLAY_H
 
 #include "deploy/deploy.h"
+#include "deploy/id_map.h"
 
 typedef enum Lookup
 {
@@ -24,7 +25,20 @@ typedef enum Lookup
 	LOOKUP_COUNT
 } Lookup;
 
+typedef struct Overlay
+{
+	struct names_hash *jobs_by_name;
+	IdMap jobs_by_id;
+	struct urns_hash *resources;
+	TableScan *scans[LOOKUP_COUNT];
+	int32 last_job_id;
+	int32 last_resource_id;
+	bool is_empty[LOOKUP_COUNT];
+} Overlay;
+
+/* overlay.c */
 extern void overlay_open(Deploy *deploy);
+extern int32 overlay_next_id(int32 *last);
 extern void overlay_close(Deploy *deploy);
 
 /* One scan of each kind is kept open, and any function here may move it. */
@@ -33,8 +47,14 @@ extern TableScan *overlay_scan(Deploy *deploy, Lookup lookup);
 /* The scan at the first row with that key, or NULL. */
 extern TableScan *overlay_find(Deploy *deploy, Lookup lookup, Datum key);
 
+/* The same, for an id to which another row refers; XX001 if there is none. */
+extern TableScan *overlay_require(Deploy *deploy, Lookup lookup, int32 id);
+
 /* The ids that a table such as idem.reader lists under a key. */
 extern List *stored_link_owners(Deploy *deploy, Lookup lookup, const struct varlena *key);
+
+/* overlay_jobs.c */
+extern void overlay_open_jobs(Deploy *deploy);
 
 /* Never NULL, though the job may not exist. */
 extern Job *job_by_name(Deploy *deploy, const char *name);
@@ -65,6 +85,8 @@ extern bool stored_job_is_replaced(Deploy *deploy, int32 id);
 /* Fills in only what idem.unresolved holds. */
 extern void load_stored_trouble(Deploy *deploy, int32 id, Links *links);
 
+/* overlay_resources.c */
+extern void overlay_open_resources(Deploy *deploy);
 extern Resource *resource_by_urn(Deploy *deploy, const Urn *urn);
 extern Resource *resource_by_id(Deploy *deploy, int32 id);
 extern Resource *resource_from_row(Deploy *deploy, const TableScan *row);

@@ -122,7 +122,7 @@ only_relation_under(Oid view)
 	Query *query = get_rel_relkind(view) == RELKIND_VIEW ? definition_of(view) : NULL;
 	List *from = query != NULL ? query->jointree->fromlist : NIL;
 
-	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef))
+	if (from == NIL || list_length(from) > 1 || !IsA(linitial(from), RangeTblRef))
 		return InvalidOid;
 	return rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)->relid;
 }
