@@ -23,12 +23,14 @@ OFFENDERS = {
     "is dumped": """relation WHERE relkind IN ('r', 'S')
         AND oid NOT IN (SELECT unnest(extconfig) FROM pg_extension)""",
     "survives a crash": "relation WHERE relpersistence <> 'p'",
-    "stores no OID that a restore or pg_upgrade would lose": """relation JOIN pg_attribute ON attrelid = oid
+    "stores no OID that a restore or pg_upgrade would lose": """relation
+        JOIN pg_attribute ON attrelid = oid
         WHERE relkind = 'r' AND attnum > 0 AND atttypid::regtype::text ~ '^(oid|reg(?!class))'""",
-    "is closed to the public": """relation
-        WHERE relkind = 'r' AND has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE')""",
+    "is closed to the public": """relation WHERE relkind = 'r'
+        AND has_table_privilege('public', oid, 'SELECT, INSERT, UPDATE, DELETE')""",
     "runs with the caller's rights": "function WHERE prosecdef",
-    "is in its schema": """member, pg_identify_object(classid, oid, 0) AS object (kind, schema, _, id)
+    "is in its schema": """member,
+        pg_identify_object(classid, oid, 0) AS object (kind, schema, _, id)
         WHERE schema <> 'idem' AND id !~ 'urn'""",
     "is not the installer's to alter": """(
         SELECT name, relowner FROM relation UNION ALL SELECT name, proowner FROM function
