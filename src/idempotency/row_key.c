@@ -37,15 +37,15 @@ load_row(Target *target, HeapTuple row)
 	heap_deform_tuple(row, target->descriptor, target->slot->tts_values, target->slot->tts_isnull);
 }
 
-/* The first of the columns whose value a retry might not repeat, or NULL. */
-static const Column *
+/* The name of the first column whose value a retry might not repeat, or NULL. */
+static const char *
 find_unrepeatable(Target *target, const Fields *fields, const Bitmapset *columns)
 {
 	for (int number = -1; (number = bms_next_member(columns, number)) >= 0;)
 	{
 		if (!bms_is_member(number, fields->columns) &&
 			!column_default_repeats(target, &target->columns[number]))
-			return &target->columns[number];
+			return target->columns[number].name;
 	}
 	return NULL;
 }
@@ -141,14 +141,14 @@ static void
 load_inputs(Call *call, const Fields *fields)
 {
 	Target *target = call->target;
-	const Column *unrepeatable = find_unrepeatable(target, fields, target->index.inputs);
+	const char *unrepeatable = find_unrepeatable(target, fields, target->index.inputs);
 
 	if (unrepeatable != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("key column \"%s\" of table \"%s\" needs a value", unrepeatable->name,
-					   target->name),
-				errdetail("Its default could differ on a retry, which would create a second row."),
-				errhint("Give the same value on every attempt."));
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("key column \"%s\" of table \"%s\" needs a value", unrepeatable, target->name),
+			errdetail("Its default could differ on a retry, which would create a second row."),
+			errhint("Give the same value on every attempt."));
 
 	begin_row(target);
 	for (int number = -1; (number = bms_next_member(target->index.inputs, number)) >= 0;)
