@@ -112,6 +112,15 @@ def test_a_timeout_in_a_plugin_stops_the_deploy(db):
     assert db.execute("SELECT count(*) FROM idem.jobs").fetchone() == (0,)
 
 
+@pytest.mark.parametrize("sqlstate", ["57P03", "40002"])
+def test_another_servers_trouble_fails_only_its_own_job(db, sqlstate):
+    db.execute(f"""CREATE FUNCTION remote(jsonb) RETURNS jsonb LANGUAGE plpgsql
+                   AS $$BEGIN RAISE SQLSTATE '{sqlstate}'; END$$""")
+    db.execute("SELECT idem.register_plugin('remote', 'remote')")
+    changes = deploy(db, "p", [{"name": "a", "plugin": "remote"}, job("b")])
+    assert outcomes(changes) == {"p/a": "plugin_failed", "p/b": "created"}
+
+
 def test_merge_is_followed_where_the_server_has_it(db):
     db.execute("CREATE TABLE a (id integer); CREATE TABLE b (id integer)")
     sql = "MERGE INTO a USING b ON a.id = b.id WHEN MATCHED THEN DELETE"

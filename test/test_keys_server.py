@@ -106,6 +106,22 @@ def test_memory_stays_flat_over_the_calls_of_one_query(superuser, call):
     assert sizes[-1] - sizes[len(sizes) // 2 - 1] < 20_000
 
 
+@pytest.mark.parametrize("level", ["REPEATABLE READ", "SERIALIZABLE"])
+def test_an_old_snapshot_gets_a_retry_and_no_wrong_refusal(db, connect, level):
+    begin = "SELECT token FROM idem.begin_request(%s)"
+    (first,) = db.execute(begin, ["first"]).fetchone()
+    readers = [connect(), connect()]
+    for reader in readers:
+        reader.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT 1")
+    db.execute("SELECT idem.finish_request(%s, '1')", [first])
+    (second,) = db.execute(begin, ["second"]).fetchone()
+
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        readers[0].execute(begin, ["first"])
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        readers[1].execute("SELECT idem.finish_request(%s, '2')", [second])
+
+
 def test_failed_calls_leave_nothing_in_the_cache(connect):
     db = connect(SUPERUSER)
     db.execute("CREATE TABLE t (id integer GENERATED ALWAYS AS IDENTITY, k integer UNIQUE)")

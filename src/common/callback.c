@@ -131,11 +131,12 @@ callback_call(const char *name, const Signature *signature, const NullableDatum 
 	return (NullableDatum){result->constvalue, result->constisnull};
 }
 
+/* These are the transaction's trouble, not the function's. */
 static bool
 ends_the_call(int sqlstate)
 {
-	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_OPERATOR_INTERVENTION ||
-		   ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_TRANSACTION_ROLLBACK;
+	return sqlstate == ERRCODE_QUERY_CANCELED || sqlstate == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+		   sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED;
 }
 
 char *

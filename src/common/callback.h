@@ -30,7 +30,7 @@ extern NullableDatum callback_call(const char *name, const Signature *signature,
  * Runs work as the role, in a subtransaction that is always rolled back, so
  * that it leaves no row, lock or setting behind.  What it allocates in the
  * current memory context stays.  Returns its error's message, or NULL.
- * Cancellations and transaction rollbacks (class 40) are raised again.
+ * A cancellation, a deadlock or a serialization failure is raised again.
  */
 extern char *callback_guard(Oid role, void (*work)(void *), void *argument);
 

@@ -62,13 +62,12 @@ namespace_counts(const Deploy *deploy, const char *namespace)
 static char *
 parse_namespace(const Deploy *deploy, Fields *fields, Listing *listing)
 {
-	char *namespace = field_name(fields, FIELD_NAMESPACE);
+	bool is_absent = !field_is_present(fields, FIELD_NAMESPACE) &&
+					 fields->misspelt[FIELD_NAMESPACE].type == jbvNull;
+	char *name = is_absent ? DEFAULT_NAMESPACE : field_name(fields, FIELD_NAMESPACE);
 
-	if (!field_is_present(fields, FIELD_NAMESPACE) &&
-		fields->misspelt[FIELD_NAMESPACE].type == jbvNull)
-	namespace = DEFAULT_NAMESPACE;
-	listing->counts = namespace == NULL || namespace_counts(deploy, namespace);
-	return namespace;
+	listing->counts = name == NULL || namespace_counts(deploy, name);
+	return name;
 }
 
 static char *

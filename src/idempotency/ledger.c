@@ -3,13 +3,17 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
+#include "access/xact.h"
 #include "utils/datum.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 
 #include "common/access.h"
 #include "common/compat.h"
 #include "common/errors.h"
 #include "common/identity.h"
+#include "common/table.h"
 #include "idempotency/keys.h"
 #include "idempotency/ledger.h"
 
@@ -47,6 +51,26 @@ require_same_payload(const Rows *stored, int column, const bytea *fingerprint, c
 			errdetail("The first request with key \"%s\" asked for something else.",
 					  text_to_cstring(key)),
 			errhint("Use a new key for a new request."));
+}
+
+void
+require_request_in_snapshot(const char *index, const Datum *keys, int count)
+{
+	Snapshot latest;
+	TableScan *scan;
+
+	if (!IsolationUsesXactSnapshot())
+		return;
+	latest = RegisterSnapshot(GetLatestSnapshot());
+	scan = scan_open("request_ledger", index, latest);
+	scan_seek(scan, keys, count);
+	if (scan_next(scan) &&
+		!table_tuple_satisfies_snapshot(scan->table, scan->slot, GetTransactionSnapshot()))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to a concurrent change of the request"),
+				errhint("Retry the transaction."));
+	scan_close(scan);
+	UnregisterSnapshot(latest);
 }
 
 #define PURGE(table)                                                                               \

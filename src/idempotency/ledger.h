@@ -20,4 +20,7 @@ extern text *scope_argument(FunctionCallInfo fcinfo, int position);
 extern void require_same_payload(const Rows *stored, int column, const bytea *fingerprint,
 								 const text *key);
 
+/* Raises 40001 if a refusal would rest on a version of the request that is no longer its newest. */
+extern void require_request_in_snapshot(const char *index, const Datum *keys, int count);
+
 #endif

@@ -62,6 +62,9 @@ param_key(const Request *request)
 static void
 refuse_in_progress(const Request *request, const char *detail)
 {
+	Datum keys[] = {PointerGetDatum(request->scope), PointerGetDatum(request->key)};
+
+	require_request_in_snapshot("request_ledger_pkey", keys, lengthof(keys));
 	ereport(ERROR, errcode(ERRCODE_IDEM_REQUEST_IN_PROGRESS),
 			errmsg("request with key \"%s\" is still in progress", text_to_cstring(request->key)),
 			errdetail_internal("%s", detail), errhint("Retry later with the same key."));
