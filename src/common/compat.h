@@ -34,6 +34,8 @@ ssup_datum_unsigned_cmp(Datum x, Datum y, struct SortSupportData *ssup)
 #if PG_VERSION_NUM >= 160000
 #include "catalog/pg_namespace.h"
 #include "varatt.h"
+#define pg_proc_aclcheck(function, role, mode)                                                     \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define pg_namespace_aclcheck(schema, role, mode)                                                  \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define insert_index_entries(target, slot, estate)                                                 \

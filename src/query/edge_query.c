@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -48,6 +49,8 @@ prepare_cast(TextCast *cast, Oid type)
 		cast->path = COERCION_PATH_COERCEVIAIO;
 		getTypeOutputInfo(type, &function, &is_varlena);
 	}
+	else if (pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
 	fmgr_info(function, &cast->function);
 }
 
@@ -80,7 +83,15 @@ number_value(EdgeReceiver *receiver, const TupleTableSlot *row, int column)
 		return dictionary_add(receiver->edges.nodes, string, (int) strlen(string));
 	}
 	if (cast->path == COERCION_PATH_FUNC)
-		value = FunctionCall1(&cast->function, value);
+	{
+		LOCAL_FCINFO(call, 1);
+
+		InitFunctionCallInfoData(*call, &cast->function, 1, InvalidOid, NULL, NULL);
+		call->args[0] = (NullableDatum){value, false};
+		value = FunctionCallInvoke(call);
+		if (call->isnull)
+			return NO_VALUE;
+	}
 	name = DatumGetTextPP(value);
 	return dictionary_add(receiver->edges.nodes, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
 }

@@ -62,4 +62,14 @@ CREATE POLICY only_p ON link USING (upstream = 'p');
 SET ROLE regress_alice;
 SELECT * FROM idem.toposort('TABLE link');
 
+-- A type's own cast to text is called as it would be in SQL.
+SET ROLE regress_owner;
+CREATE TYPE stage AS ENUM ('none', 'load');
+CREATE FUNCTION label(stage) RETURNS text RETURN CASE WHEN $1 = 'load' THEN 'Load' END;
+CREATE CAST (stage AS text) WITH FUNCTION label;
+REVOKE EXECUTE ON FUNCTION label FROM PUBLIC;
+SELECT * FROM idem.toposort($$SELECT 'none'::stage, 'load'::stage$$);
+SET ROLE regress_alice;
+SELECT * FROM idem.toposort($$SELECT 'none'::stage, 'load'::stage$$);
+
 \i test/end.psql
