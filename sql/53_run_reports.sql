@@ -28,19 +28,20 @@ WHERE idem.require_access('read');
 COMMENT ON VIEW idem.runs IS 'Each run, its outcome and how many of its jobs are in each state';
 GRANT SELECT ON idem.runs TO PUBLIC;
 
+-- A new run has no statistics, so a plain join may take quadratic time. OFFSET 0 makes it a lookup.
 CREATE VIEW idem.run_jobs WITH (security_barrier) AS
-SELECT run, s.job, p.state, p.attempts, p.reason, p.worker, p.started_at, p.lease_expires_at,
+SELECT p.run, s.job, p.state, p.attempts, p.reason, p.worker, p.started_at, p.lease_expires_at,
     p.ended_at, s.spec
-FROM idem.run_progress p
-JOIN idem.run_step s USING (run, step)
+FROM idem.run_progress p,
+LATERAL (SELECT job, spec FROM idem.run_step WHERE run = p.run AND step = p.step OFFSET 0) s
 WHERE p.is_job AND idem.require_access('read');
 COMMENT ON VIEW idem.run_jobs IS 'Each job of each run, and its latest attempt';
 GRANT SELECT ON idem.run_jobs TO PUBLIC;
 
 CREATE VIEW idem.run_faults WITH (security_barrier) AS
-SELECT run, s.job, f.attempt, f.worker, f.kind, f.message, f.status_code, f.resource, f.occurred_at
-FROM idem.run_fault f
-JOIN idem.run_step s USING (run, step)
+SELECT f.run, s.job, f.attempt, f.worker, f.kind, f.message, f.status_code, f.resource, f.occurred_at
+FROM idem.run_fault f,
+LATERAL (SELECT job FROM idem.run_step WHERE run = f.run AND step = f.step OFFSET 0) s
 WHERE idem.require_access('read');
 COMMENT ON VIEW idem.run_faults IS 'Every failed attempt and skip, including those that a retry got past';
 GRANT SELECT ON idem.run_faults TO PUBLIC;

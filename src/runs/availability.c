@@ -14,9 +14,13 @@
 #include "common/results.h"
 #include "common/statement.h"
 #include "runs/availability.h"
+#include "runs/sieve.h"
 
 /* A reason names this many views at most, or a long chain's reasons would be of quadratic size. */
 #define MAX_VIEWS_NAMED 5
+
+/* Up to this many, looking each source up is as quick as a pass over the indexes. */
+#define MAX_SOURCES_UNSIEVED 16
 
 typedef struct VerdictEntry
 {
@@ -112,6 +116,9 @@ open_view(Judge *judge, Verdict *verdict)
 	view->verdict = verdict;
 	deconstruct_array(sources, ARR_ELEMTYPE(sources), -1, false, TYPALIGN_INT, &view->sources, NULL,
 					  &view->count);
+	if (view->count > MAX_SOURCES_UNSIEVED)
+		view->count =
+			sieve_sources(judge->resources, judge->evidence.statuses, view->sources, view->count);
 	judge->open_views = lappend(judge->open_views, view);
 }
 

@@ -14,8 +14,6 @@
 #include "runs/queue.h"
 #include "runs/run.h"
 
-#define MAX_MARKS 256
-
 /* Passing this many steps costs about as much as a new descent, or a share of a new bookmark. */
 #define SHORT_GAP 64
 
@@ -31,8 +29,9 @@ struct Queue
 	int next_mark;
 	int64 position; /* the lowest step that the scan has not passed */
 
-	int32 seen[MAX_MARKS];
+	int32 *seen;
 	int seen_count;
+	int seen_room;
 	int64 wasted; /* steps passed on the way to those, which a new bookmark would spare */
 };
 
@@ -50,6 +49,8 @@ queue_open(const TableScan *run)
 
 	queue->run = DatumGetInt64(run->values[RUN_ID]);
 	queue->end = DatumGetInt32(run->values[RUN_STEP_COUNT]);
+	queue->seen_room = 16;
+	queue->seen = palloc(queue->seen_room * sizeof(int32));
 	queue->active = scan_open("run_progress", "run_progress_active_idx", run->snapshot);
 	queue->bookmark = scan_open("run_bookmark", "run_bookmark_pkey", run->snapshot);
 
@@ -79,11 +80,13 @@ note_step(Queue *queue, int32 step)
 	else
 		queue->mark_count = 0;
 
-	if (queue->seen_count < MAX_MARKS)
+	if (queue->seen_count == queue->seen_room)
 	{
-		queue->seen[queue->seen_count++] = step;
-		queue->wasted += is_marked ? 0 : step - queue->position;
+		queue->seen_room *= 2;
+		queue->seen = repalloc(queue->seen, queue->seen_room * sizeof(int32));
 	}
+	queue->seen[queue->seen_count++] = step;
+	queue->wasted += is_marked ? 0 : step - queue->position;
 	queue->position = (int64) step + 1;
 }
 
@@ -107,7 +110,8 @@ queue_leave_bookmark(Queue *queue)
 	TableScan *bookmark = queue->bookmark;
 	TableUpdater *updater;
 
-	if (queue->wasted <= SHORT_GAP)
+	/* A longer bookmark costs more to write, so it must spare more. */
+	if (queue->wasted <= SHORT_GAP + queue->seen_count)
 		return;
 
 	updater = updater_open(bookmark);
