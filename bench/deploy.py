@@ -114,7 +114,7 @@ def run(bench: Bench) -> None:
     store(db, "p0", document)
 
     rivals = {"idem": lambda: deploy(db, "p0"), "baseline": lambda: db.execute(BASELINE)}
-    times = median_seconds(rivals, rounds=3, before=lambda: start_empty(db, superuser))
+    times = median_seconds(rivals, rounds=7, before=lambda: start_empty(db, superuser))
     first, baseline = times["idem"], times["baseline"]
     bench.compare(f"first deploy of {size:,} jobs", first, "plain SQL", baseline, at_most=1)
 

@@ -8,10 +8,9 @@ median, and a create starts from an empty table.
   a generic PL/pgSQL function that builds its SQL, and one written for this table. Both take the
   same jsonb, look before they insert, and look again after a conflict. jsonb_populate_record,
   which reads no table, shows what it costs just to pass JSON to a function and get a row back.
-- pgbench: one client with prepared statements. idem gets its values as JSON, and the rivals get
-  theirs as plain parameters, which costs them less. Commits wait for the disk, as they do by
-  default. A second set of figures, with synchronous_commit off, leaves that wait out; the round
-  trip is then most of every call, so that even a plain SELECT gains little on a write.
+- pgbench: one client with prepared statements, on the same core as its backend. idem gets its
+  values as JSON, and the rivals get theirs as plain parameters, which costs them less. Commits wait
+  for the disk, as they do by default; a second set of figures leaves that wait out.
 - A batch: one JSON list of new rows, against one INSERT that reads it with
   jsonb_populate_recordset and does not answer for rows that already exist.
 - Races: eight clients, released together, each ask for the same keys in the same order.
@@ -30,7 +29,14 @@ import psycopg
 from psycopg.types.json import Jsonb
 
 from harness.database import Connection, Database
-from harness.measure import Bench, backend_memory, median_seconds, medians, pgbench_rate
+from harness.measure import (
+    Bench,
+    backend_memory,
+    median_seconds,
+    medians,
+    on_one_core,
+    pgbench_rate,
+)
 
 SETTINGS = {"synchronous_commit": "off", "shared_buffers": "512MB", "max_wal_size": "8GB"}
 
@@ -107,9 +113,9 @@ def in_the_server(bench: Bench, db: Connection, count: int) -> None:
         name: partial(db.execute, call_for_each_payload(function))
         for name, function in FUNCTIONS.items()
     }
-    creates = median_seconds(calls, before=partial(db.execute, "TRUNCATE actor"))
+    creates = median_seconds(calls, rounds=9, before=partial(db.execute, "TRUNCATE actor"))
     floor = partial(db.execute, call_for_each_payload("jsonb_populate_record"))
-    replays = median_seconds({**calls, "jsonb_populate_record alone": floor})
+    replays = median_seconds({**calls, "jsonb_populate_record alone": floor}, rounds=15)
     for work, times, targets in ("replays", replays, (10, 1.5, None)), ("creates", creates, (5, 1)):
         ours = count / times.pop("idem")
         for (name, time), target in zip(times.items(), targets, strict=True):
@@ -184,9 +190,10 @@ def through_pgbench(bench: Bench, database: Database) -> None:
         db.execute(f"ALTER DATABASE {database.name} SET synchronous_commit = {durable}")
         calls = bench.scaled(3_000)
         rivals = ["idem", *targets]
-        rates = medians(
-            {n: partial(script_rate, database, db, n, stored, calls) for n in rivals}, 11
-        )
+        with on_one_core(bench.cluster):
+            rates = medians(
+                {n: partial(script_rate, database, db, n, stored, calls) for n in rivals}, 11
+            )
         for name, target in targets.items():
             bench.compare(what, rates["idem"], name, rates[name], "/s", at_least=target)
     db.execute(f"ALTER DATABASE {database.name} RESET synchronous_commit")

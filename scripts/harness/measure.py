@@ -1,10 +1,11 @@
 """What a part of bench/ is given: databases, fair timing of rivals, and a table of ratios."""
 
+import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,6 +55,21 @@ def backend_memory(connection: Connection, figure: str = "RssAnon") -> int:
     most it has had resident, shared buffers included."""
     status = Path(f"/proc/{connection.info.backend_pid}/status").read_text()
     return 1024 * int(status.split(f"{figure}:")[1].split()[0])
+
+
+@contextmanager
+def on_one_core(cluster: Cluster) -> Iterator[None]:
+    """New clients and their backends share a core. Waking a second one for each round trip can
+    take longer than a short statement does, and varies far more."""
+    cores = os.sched_getaffinity(0)
+    parents = [os.getpid(), int((cluster.data / "postmaster.pid").read_text().split()[0])]
+    try:
+        for parent in parents:
+            os.sched_setaffinity(parent, {min(cores)})
+        yield
+    finally:
+        for parent in parents:
+            os.sched_setaffinity(parent, cores)
 
 
 def pgbench_rate(database: Database, script: str, *options: str) -> float:
