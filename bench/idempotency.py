@@ -180,10 +180,10 @@ def script_rate(database: Database, db: Connection, name: str, stored: int, call
 def through_pgbench(bench: Bench, database: Database) -> None:
     db = database.connect()
     upsert, select = "no-op DO UPDATE", "SELECT by key"
-    works: list[tuple[str, int, bool, Mapping[str, float | None]]] = [
+    works: list[tuple[str, int, bool, Mapping[str, float]]] = [
         ("replays through pgbench", 10_000, True, {upsert: 2, select: 0.9}),
         ("creates through pgbench", 0, True, {upsert: 0.9}),
-        ("replays through pgbench, synchronous_commit off", 10_000, False, {upsert: None}),
+        ("replays through pgbench, synchronous_commit off", 10_000, False, {upsert: 2}),
         ("creates through pgbench, synchronous_commit off", 0, False, {upsert: 0.9}),
     ]
     for what, stored, durable, targets in works:
