@@ -55,9 +55,11 @@ ssup_datum_unsigned_cmp(Datum x, Datum y, struct SortSupportData *ssup)
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define returning_of(statement) ((statement)->returningClause)
 #define begin_index_scan(table, index, snapshot, nkeys)                                            \
 	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
 #else
+#define returning_of(statement) ((statement)->returningList)
 #define begin_index_scan(table, index, snapshot, nkeys)                                            \
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif

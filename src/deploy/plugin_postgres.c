@@ -222,8 +222,13 @@ add_view(Lineage *lineage, const ViewStmt *view)
 static void
 add_table(Lineage *lineage, const CreateStmt *create)
 {
-	script_create(&lineage->script, create->relation,
-				  columns_of_definition(&lineage->script, create));
+	Oid existing = create->if_not_exists ? script_existing_table(create->relation) : InvalidOid;
+
+	if (OidIsValid(existing))
+		add_written(lineage, existing);
+	else
+		script_create(&lineage->script, create->relation,
+					  columns_of_definition(&lineage->script, create));
 }
 
 static bool

@@ -60,6 +60,16 @@ schema_to_create_in(const RangeVar *name)
 	return strcmp(name->schemaname, "pg_temp") != 0 ? name->schemaname : NULL;
 }
 
+Oid
+script_existing_table(const RangeVar *name)
+{
+	char *schema = schema_to_create_in(name);
+
+	return schema != NULL
+			   ? RangeVarGetRelid(makeRangeVar(schema, name->relname, -1), AccessShareLock, true)
+			   : InvalidOid;
+}
+
 void
 script_create(Script *script, const RangeVar *name, TupleDesc columns)
 {
@@ -203,6 +213,21 @@ columns_of_definition(const Script *script, const CreateStmt *create)
 	return ExecCleanTypeFromTL(targets);
 }
 
+static bool
+holds_subquery(Node *node, void *unused)
+{
+	return node != NULL &&
+		   (IsA(node, SubLink) || raw_expression_tree_walker(node, holds_subquery, NULL));
+}
+
+/* The SELECT leaves out a write's last clauses, so one that reads there is left to fail. */
+static bool
+can_be_reduced(const Script *script, const RangeVar *target, void *on_conflict, void *returning)
+{
+	return script_find(script, target) != NULL && !holds_subquery(on_conflict, NULL) &&
+		   !holds_subquery(returning, NULL);
+}
+
 Node *
 script_reading_part(const Script *script, Node *statement)
 {
@@ -210,7 +235,8 @@ script_reading_part(const Script *script, Node *statement)
 	UpdateStmt *update = (UpdateStmt *) statement;
 	DeleteStmt *delete = (DeleteStmt *) statement;
 
-	if (IsA(statement, InsertStmt) && script_find(script, insert->relation) != NULL)
+	if (IsA(statement, InsertStmt) &&
+		can_be_reduced(script, insert->relation, insert->onConflictClause, returning_of(insert)))
 	{
 		RangeSubselect *rows = makeNode(RangeSubselect);
 
@@ -219,11 +245,13 @@ script_reading_part(const Script *script, Node *statement)
 		return (Node *) make_select(insert->withClause, NIL,
 									rows->subquery != NULL ? list_make1(rows) : NIL, NULL);
 	}
-	if (IsA(statement, UpdateStmt) && script_find(script, update->relation) != NULL)
+	if (IsA(statement, UpdateStmt) &&
+		can_be_reduced(script, update->relation, NULL, returning_of(update)))
 		return (Node *) make_select(update->withClause, update->targetList,
 									lcons(update->relation, update->fromClause),
 									update->whereClause);
-	if (IsA(statement, DeleteStmt) && script_find(script, delete->relation) != NULL)
+	if (IsA(statement, DeleteStmt) &&
+		can_be_reduced(script, delete->relation, NULL, returning_of(delete)))
 		return (Node *) make_select(delete->withClause, NIL,
 									lcons(delete->relation, delete->usingClause),
 									delete->whereClause);

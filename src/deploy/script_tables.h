@@ -24,6 +24,9 @@ typedef struct Script
 /* NULL unless the name means a table that the script has made. */
 extern ScriptTable *script_find(const Script *script, const RangeVar *name);
 
+/* What CREATE TABLE IF NOT EXISTS would find in its way, or InvalidOid. */
+extern Oid script_existing_table(const RangeVar *name);
+
 extern void script_create(Script *script, const RangeVar *name, TupleDesc columns);
 extern void script_drop(Script *script, const RangeVar *name);
 

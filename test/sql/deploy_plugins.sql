@@ -54,6 +54,11 @@ SELECT lineage('CREATE TABLE mart.step AS TABLE orders; TABLE step');
 SELECT lineage('CREATE TABLE pg_temp.step (id integer); UPDATE step SET id = r.id FROM refunds r;
     DELETE FROM pg_temp.step USING orders o WHERE o.id = step.id; TRUNCATE step');
 SELECT lineage('CREATE VIEW step (n) AS TABLE refunds; INSERT INTO revenue SELECT n FROM step; DROP VIEW step');
+SELECT lineage('CREATE TABLE IF NOT EXISTS revenue (id integer); INSERT INTO revenue VALUES (1)
+    ON CONFLICT (id) DO UPDATE SET id = (TABLE refunds)');
+SELECT lineage('CREATE TABLE IF NOT EXISTS mart.step (id integer); INSERT INTO mart.step TABLE orders ON CONFLICT DO NOTHING RETURNING id');
+SELECT lineage('CREATE TEMP TABLE step (id integer); INSERT INTO step VALUES (1) ON CONFLICT (id) DO UPDATE SET id = (TABLE refunds)');
+SELECT lineage('CREATE TEMP TABLE step (id integer); DELETE FROM step RETURNING (TABLE refunds)');
 SELECT lineage('CREATE TEMP TABLE step (id integer); CREATE TABLE other AS EXECUTE prepared');
 SELECT lineage('CREATE TEMP TABLE step (id integer); WITH w AS (INSERT INTO step VALUES (1)) SELECT');
 
