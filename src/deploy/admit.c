@@ -314,16 +314,12 @@ admit(Deploy *deploy)
 {
 	Round round = first_round(deploy);
 
-	/* The stored views have no cycle, so putting some back cannot make one by itself. */
-	bool proposes_views = round.changed_views != NIL;
-
+	mark_views_that_may_cycle(deploy, round.changed_views);
 	index_proposed_readers(deploy);
 	while (round.jobs != NIL || round.resources != NIL || round.changed_views != NIL)
 	{
 		judge_round(deploy, &round);
 		round = apply_verdicts(deploy, &round);
-		if (!proposes_views)
-			round.changed_views = NIL;
 	}
 	settle_writers(deploy);
 }

@@ -137,6 +137,7 @@ typedef struct Declared
 	List *proposed_jobs;  /* that read it, if it is threatened */
 	List *proposed_views; /* likewise */
 	int32 node;			  /* in the graph of the last search for cycles */
+	bool may_cycle;		  /* see mark_views_that_may_cycle() */
 	ReachState reach_state;
 	IdSet reach; /* of a view: the writers of all that it reads */
 } Declared;
@@ -234,6 +235,7 @@ extern void admit(Deploy *deploy);
 extern void index_proposed_readers(Deploy *deploy);
 extern Trouble judge_job_deletion(Deploy *deploy, Job *job);
 extern Trouble judge_resource_deletion(Deploy *deploy, Resource *resource);
+extern void mark_views_that_may_cycle(Deploy *deploy, List *proposed_views);
 extern List *judge_view_cycles(Deploy *deploy, List *changed_views);
 
 /* affected.c, resolve.c, job_cycles.c */

@@ -98,7 +98,9 @@ extern Declared *resource_declared(Deploy *deploy, Resource *resource);
 /* NULL where the URN is not deployed as a resource. */
 extern const ResourceEntry *resource_final(Deploy *deploy, Resource *resource);
 
+/* By its final entry, and by its stored one. */
 extern bool resource_is_view(Deploy *deploy, Resource *resource);
+extern bool resource_was_view(Deploy *deploy, Resource *resource);
 
 /* NO_ID where there is none.  The final writer is settled only by admit(). */
 extern int32 resource_stored_writer(Deploy *deploy, Resource *resource);

@@ -118,12 +118,23 @@ resource_final(Deploy *deploy, Resource *resource)
 													   : resource->declared->stored;
 }
 
+static bool
+entry_is_view(const ResourceEntry *entry)
+{
+	return entry != NULL && set_size(entry->sources) > 0;
+}
+
 bool
 resource_is_view(Deploy *deploy, Resource *resource)
 {
-	const ResourceEntry *entry = resource_final(deploy, resource);
+	return entry_is_view(resource_final(deploy, resource));
+}
 
-	return entry != NULL && set_size(entry->sources) > 0;
+bool
+resource_was_view(Deploy *deploy, Resource *resource)
+{
+	load_resource_entry(deploy, resource);
+	return resource->declared != NULL && entry_is_view(resource->declared->stored);
 }
 
 int32

@@ -1,5 +1,9 @@
 /*
  * Refuses the proposed views that would come to read themselves.
+ *
+ * Each round of admit() mixes stored and proposed entries anew.  A cycle in
+ * any mix is also one in the graph of both, so one search of that graph finds
+ * the few views, usually none, that the rounds have to look at.
  */
 #include "postgres.h"
 
@@ -29,6 +33,65 @@ node_of(ViewGraph *graph, Resource *view)
 	return view->declared->node;
 }
 
+static Declared *
+declared_at(const ViewGraph *graph, int32 node)
+{
+	return ((Resource *) list_nth(graph->views, node))->declared;
+}
+
+static void
+add_possible_edges(ViewGraph *graph, int32 node, const ResourceEntry *entry)
+{
+	if (entry == NULL)
+		return;
+	foreach_in_set (urn, entry->sources)
+	{
+		Resource *source = resource_by_urn(graph->deploy, urn.item);
+
+		if (resource_is_view(graph->deploy, source) || resource_was_view(graph->deploy, source))
+			edge_list_add(&graph->cycles.edges, node, node_of(graph, source));
+	}
+}
+
+/* The stored views have no cycle, so each passes through a proposed view. */
+void
+mark_views_that_may_cycle(Deploy *deploy, List *proposed_views)
+{
+	MemoryContext caller = MemoryContextSwitchTo(deploy->scratch);
+	ViewGraph graph = {.deploy = deploy};
+	ListCell *cell;
+
+	deploy->visit++;
+	foreach (cell, proposed_views)
+		(void) node_of(&graph, lfirst(cell));
+	for (int32 node = 0; node < list_length(graph.views); node++)
+	{
+		Declared *view = declared_at(&graph, node);
+
+		CHECK_FOR_INTERRUPTS();
+		add_possible_edges(&graph, node, view->stored);
+		if (takes_effect(&view->proposal))
+			add_possible_edges(&graph, node, view->proposed);
+	}
+	if (graph.cycles.edges.count > 0)
+		cycles_find(&graph.cycles, list_length(graph.views));
+	for (int32 i = 0; i < graph.cycles.edges.count; i++)
+	{
+		Edge edge = graph.cycles.edges.edges[i];
+
+		if (edge_is_on_cycle(&graph.cycles, edge.from, edge.to))
+			declared_at(&graph, edge.from)->may_cycle = true;
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(deploy->scratch);
+}
+
+static bool
+is_suspect(Deploy *deploy, Resource *resource)
+{
+	return resource_is_view(deploy, resource) && resource->declared->may_cycle;
+}
+
 static void
 add_views_read_by(ViewGraph *graph, int32 node)
 {
@@ -37,7 +100,7 @@ add_views_read_by(ViewGraph *graph, int32 node)
 	{
 		Resource *source = resource_by_urn(graph->deploy, urn.item);
 
-		if (resource_is_view(graph->deploy, source))
+		if (is_suspect(graph->deploy, source))
 			edge_list_add(&graph->cycles.edges, node, node_of(graph, source));
 	}
 }
@@ -72,7 +135,7 @@ refuse_views_on_cycles(Deploy *deploy, List *changed_views)
 	deploy->visit++;
 	foreach (cell, changed_views)
 	{
-		if (resource_is_view(deploy, lfirst(cell)))
+		if (is_suspect(deploy, lfirst(cell)))
 			(void) node_of(&graph, lfirst(cell));
 	}
 	for (int32 node = 0; node < list_length(graph.views); node++)

@@ -52,6 +52,15 @@ def test_a_chain_of_views_each_with_a_reader(db):
     assert tally(deploy(db, "p", {"resources": [view("n0", f"n{SIZE - 1}")]})) == {"cycle": 1}
 
 
+def test_views_that_are_put_back_one_by_one_all_read_a_long_chain(db):
+    last = f"n{SIZE - 1}"
+    held = [view(f"v{i}", f"v{i - 1}", last) for i in range(SIZE)]
+    deploy(db, "q", {"jobs": [job("reader", f"v{SIZE - 1}")], "resources": chain(view)})
+    deploy(db, "p", {"resources": held})
+    changes = deploy(db, "p", {"resources": [view("new", last)]}, prune=True)
+    assert tally(changes) == {"has_dependents": SIZE, "created": 1}
+
+
 def test_one_job_reads_them_all_and_all_read_one(db):
     middle = [job(f"n{i}", "first") for i in range(SIZE)]
     last = job("last", *(entry["name"] for entry in middle))
