@@ -76,10 +76,15 @@ def test_statement_timeout_stops_a_call_that_would_take_minutes(large, question)
 def test_a_cancelled_load_leaves_nothing_half_done(large):
     """Each try has longer than the last, so that one stage after another is cut short."""
     db, timeout = large.connect("postgres"), 2
-    query = "SELECT count(*) FROM idem.plan('sink namespace:default')"
+    # One message: the server charges a timeout that fires as a statement ends to the next one.
+    attempt = """
+        SET LOCAL statement_timeout = {};
+        SELECT count(*) FROM idem.plan('sink namespace:default');
+        SET LOCAL statement_timeout = 0;
+        SELECT"""
     while True:
         try:
-            count = db.execute(f"SET LOCAL statement_timeout = {timeout}; {query}")
+            count = db.execute(attempt.format(timeout))
             break
         except psycopg.errors.QueryCanceled:
             timeout += timeout // 3 + 1
