@@ -78,7 +78,7 @@ follow_jobs(Deploy *deploy)
 static const Set *
 sources_or_null(const ResourceEntry *entry)
 {
-	return entry != NULL && set_size(entry->sources) > 0 ? entry->sources : NULL;
+	return entry_is_view(entry) ? entry->sources : NULL;
 }
 
 /*

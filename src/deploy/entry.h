@@ -42,6 +42,12 @@ typedef struct ResourceEntry
 	Jsonb *availability; /* may be NULL */
 } ResourceEntry;
 
+static inline bool
+entry_is_view(const ResourceEntry *entry)
+{
+	return entry != NULL && set_size(entry->sources) > 0;
+}
+
 /* These point into the scan's row until they are copied. */
 extern JobEntry job_entry_from_row(const TableScan *row);
 extern ResourceEntry resource_entry_from_row(const TableScan *row);

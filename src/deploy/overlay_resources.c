@@ -118,12 +118,6 @@ resource_final(Deploy *deploy, Resource *resource)
 													   : resource->declared->stored;
 }
 
-static bool
-entry_is_view(const ResourceEntry *entry)
-{
-	return entry != NULL && set_size(entry->sources) > 0;
-}
-
 bool
 resource_is_view(Deploy *deploy, Resource *resource)
 {

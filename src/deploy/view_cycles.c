@@ -17,6 +17,7 @@
 typedef struct ViewGraph
 {
 	Deploy *deploy;
+	bool (*includes)(Deploy *deploy, Resource *source);
 	List *views; /* by node */
 	Cycles cycles;
 } ViewGraph;
@@ -40,17 +41,24 @@ declared_at(const ViewGraph *graph, int32 node)
 }
 
 static void
-add_possible_edges(ViewGraph *graph, int32 node, const ResourceEntry *entry)
+add_views_read_by(ViewGraph *graph, int32 node, const ResourceEntry *entry)
 {
+	CHECK_FOR_INTERRUPTS();
 	if (entry == NULL)
 		return;
 	foreach_in_set (urn, entry->sources)
 	{
 		Resource *source = resource_by_urn(graph->deploy, urn.item);
 
-		if (resource_is_view(graph->deploy, source) || resource_was_view(graph->deploy, source))
+		if (graph->includes(graph->deploy, source))
 			edge_list_add(&graph->cycles.edges, node, node_of(graph, source));
 	}
+}
+
+static bool
+is_or_was_view(Deploy *deploy, Resource *resource)
+{
+	return resource_is_view(deploy, resource) || resource_was_view(deploy, resource);
 }
 
 /* The stored views have no cycle, so each passes through a proposed view. */
@@ -58,7 +66,7 @@ void
 mark_views_that_may_cycle(Deploy *deploy, List *proposed_views)
 {
 	MemoryContext caller = MemoryContextSwitchTo(deploy->scratch);
-	ViewGraph graph = {.deploy = deploy};
+	ViewGraph graph = {.deploy = deploy, .includes = is_or_was_view};
 	ListCell *cell;
 
 	deploy->visit++;
@@ -68,10 +76,9 @@ mark_views_that_may_cycle(Deploy *deploy, List *proposed_views)
 	{
 		Declared *view = declared_at(&graph, node);
 
-		CHECK_FOR_INTERRUPTS();
-		add_possible_edges(&graph, node, view->stored);
+		add_views_read_by(&graph, node, view->stored);
 		if (takes_effect(&view->proposal))
-			add_possible_edges(&graph, node, view->proposed);
+			add_views_read_by(&graph, node, view->proposed);
 	}
 	if (graph.cycles.edges.count > 0)
 		cycles_find(&graph.cycles, list_length(graph.views));
@@ -90,19 +97,6 @@ static bool
 is_suspect(Deploy *deploy, Resource *resource)
 {
 	return resource_is_view(deploy, resource) && resource->declared->may_cycle;
-}
-
-static void
-add_views_read_by(ViewGraph *graph, int32 node)
-{
-	CHECK_FOR_INTERRUPTS();
-	foreach_in_set (urn, resource_final(graph->deploy, list_nth(graph->views, node))->sources)
-	{
-		Resource *source = resource_by_urn(graph->deploy, urn.item);
-
-		if (is_suspect(graph->deploy, source))
-			edge_list_add(&graph->cycles.edges, node, node_of(graph, source));
-	}
 }
 
 static const char *
@@ -128,7 +122,7 @@ describe_cycle_through(ViewGraph *graph, int32 node)
 static List *
 refuse_views_on_cycles(Deploy *deploy, List *changed_views)
 {
-	ViewGraph graph = {.deploy = deploy};
+	ViewGraph graph = {.deploy = deploy, .includes = is_suspect};
 	List *refused = NIL;
 	ListCell *cell;
 
@@ -139,7 +133,7 @@ refuse_views_on_cycles(Deploy *deploy, List *changed_views)
 			(void) node_of(&graph, lfirst(cell));
 	}
 	for (int32 node = 0; node < list_length(graph.views); node++)
-		add_views_read_by(&graph, node);
+		add_views_read_by(&graph, node, resource_final(deploy, list_nth(graph.views, node)));
 	if (graph.cycles.edges.count == 0)
 		return NIL;
 
